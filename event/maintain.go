@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/onceward/onceward/retry"
+	"github.com/onceward/onceward/internal/periodic"
 	"github.com/onceward/onceward/store"
 )
 
@@ -17,28 +17,14 @@ const (
 	repairDutyCycle   = 200
 )
 
-// loop calls work, and again after the pause that it returns, until ctx ends.
-func (q *Queue) loop(ctx context.Context, complaint string, work func() (time.Duration, error)) {
-	for {
-		pause, err := work()
-		if err != nil && ctx.Err() == nil {
-			q.warn(complaint)(err)
-		}
-		if retry.Sleep(ctx, pause) != nil {
-			return
-		}
-	}
-}
-
 func (q *Queue) repairUntilDone(ctx context.Context) {
-	// Nodes that start on a backlog have better things to do first.
-	if retry.Sleep(ctx, minRepairInterval) != nil {
-		return
-	}
-	q.loop(ctx, "cannot check that every pending event is queued; will try again", func() (time.Duration, error) {
+	// The first repair waits too, since a node that starts on a backlog should deliver it first.
+	periodic.Loop(ctx, minRepairInterval, func() time.Duration {
 		began := time.Now()
-		err := q.repair(ctx)
-		return max(minRepairInterval, repairDutyCycle*time.Since(began)), err
+		if err := q.repair(ctx); err != nil && ctx.Err() == nil {
+			q.log.WarnContext(ctx, "cannot check that every pending event is queued; will try again", "error", err)
+		}
+		return max(minRepairInterval, repairDutyCycle*time.Since(began))
 	})
 }
 
@@ -51,9 +37,12 @@ func (q *Queue) repair(ctx context.Context) error {
 }
 
 func (q *Queue) pruneUntilDone(ctx context.Context) {
-	q.loop(ctx, "cannot drop the payloads of old events; will try again", func() (time.Duration, error) {
+	periodic.Loop(ctx, 0, func() time.Duration {
 		retention := q.routes.Load().retention
-		return min(max(retention/10, pollInterval), maxPruneInterval), errors.Join(q.prune(ctx, retention), q.checkManifests(ctx))
+		if err := errors.Join(q.prune(ctx, retention), q.checkManifests(ctx)); err != nil && ctx.Err() == nil {
+			q.log.WarnContext(ctx, "cannot drop the payloads of old events; will try again", "error", err)
+		}
+		return min(max(retention/10, pollInterval), maxPruneInterval)
 	})
 }
 

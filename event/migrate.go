@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward/internal/codec"
+	"github.com/onceward/onceward/internal/periodic"
 	"github.com/onceward/onceward/key"
 	"github.com/onceward/onceward/retry"
 	"github.com/onceward/onceward/store"
@@ -116,15 +117,18 @@ func (q *Queue) migrateRest(ctx context.Context) {
 
 // untilDone repeats a step of the migration. An unreadable event does not hold it up.
 func (q *Queue) untilDone(ctx context.Context, step func() error) {
-	for pause := store.Tick; ; pause = min(8*pause, migrationRetry) {
+	var pause time.Duration
+	periodic.Loop(ctx, 0, func() time.Duration {
 		err := step()
-		if err == nil || errors.Is(err, errUnreadable) || retry.Sleep(ctx, pause) != nil {
-			return
+		if err == nil || errors.Is(err, errUnreadable) || ctx.Err() != nil {
+			return periodic.Done
 		}
+		pause = min(max(8*pause, store.Tick), migrationRetry)
 		if pause == migrationRetry {
-			q.warn("cannot make sure that the stored events are migrated; will keep trying")(err)
+			q.log.WarnContext(ctx, "cannot make sure that the stored events are migrated; will keep trying", "error", err)
 		}
-	}
+		return pause
+	})
 }
 
 func (q *Queue) ledgers(ctx context.Context, lanes ...string) (ledgers []store.Record, err error) {

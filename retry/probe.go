@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/onceward/onceward/internal/periodic"
 	"github.com/onceward/onceward/internal/wire"
 )
 
@@ -110,10 +111,10 @@ func (p *Probe) Health() Health {
 // Run probes at once and then at intervals, until ctx ends. It returns nil.
 func (p *Probe) Run(ctx context.Context) error {
 	defer p.health.Store(int32(Healthy)) // An old finding must not outlive the watch.
-	for ctx.Err() == nil {
+	periodic.Loop(ctx, 0, func() time.Duration {
 		p.health.Store(int32(p.check(ctx)))
-		_ = Sleep(ctx, p.pause.Wait(1)) // The loop's condition sees the error.
-	}
+		return p.pause.Wait(1)
+	})
 	return nil
 }
 

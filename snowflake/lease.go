@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/onceward/onceward/internal/periodic"
 	"github.com/onceward/onceward/retry"
 	"github.com/onceward/onceward/store"
 )
@@ -67,21 +68,9 @@ func (g *Generator) claim(ctx context.Context, worker int) (won bool, err error)
 // id and returns nil. It returns [ErrLeaseLost] if another generator has taken
 // the worker id: make a new one. Call it once.
 func (g *Generator) Run(ctx context.Context) error {
-	backoff := retry.Backoff{Base: g.lease / 100, Cap: g.lease / 10}
-	for failures, wait := 0, g.lease/3; retry.Sleep(ctx, wait) == nil; {
-		switch err := g.renew(ctx); {
-		case err == nil:
-			failures, wait = 0, g.lease/3
-		case !errors.Is(err, store.ErrUnavailable):
-			g.stop()
-			return err
-		default:
-			failures++
-			if failures == 1 && ctx.Err() == nil {
-				g.logger.WarnContext(ctx, "cannot renew the worker id; will keep trying", "worker", g.worker, "error", err)
-			}
-			wait = backoff.Wait(failures)
-		}
+	if err := g.keepLease(ctx); err != nil {
+		g.stop()
+		return err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
@@ -90,6 +79,28 @@ func (g *Generator) Run(ctx context.Context) error {
 		g.logger.WarnContext(ctx, "cannot free the worker id; its lease will run out", "worker", g.worker, "error", err)
 	}
 	return nil
+}
+
+// keepLease renews until ctx ends, or a renewal fails for a reason other than an outage.
+func (g *Generator) keepLease(ctx context.Context) (failure error) {
+	backoff, failures := retry.Backoff{Base: g.lease / 100, Cap: g.lease / 10}, 0
+	periodic.Loop(ctx, g.lease/3, func() time.Duration {
+		err := g.renew(ctx)
+		if err == nil {
+			failures = 0
+			return g.lease / 3
+		}
+		if !errors.Is(err, store.ErrUnavailable) {
+			failure = err
+			return periodic.Done
+		}
+		failures++
+		if failures == 1 && ctx.Err() == nil {
+			g.logger.WarnContext(ctx, "cannot renew the worker id; will keep trying", "worker", g.worker, "error", err)
+		}
+		return backoff.Wait(failures)
+	})
+	return failure
 }
 
 func (g *Generator) renew(ctx context.Context) error {

@@ -3,6 +3,7 @@ package periodic
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/onceward/onceward/internal/outage"
@@ -18,6 +19,24 @@ func Every(ctx context.Context, interval time.Duration, work func()) {
 		case <-ticker.C:
 			work()
 		}
+	}
+}
+
+// Done, as a pause, ends a [Loop].
+const Done time.Duration = math.MinInt64
+
+// Loop is for work that sets its own pace. It calls work after the first pause,
+// and again after each pause that work returns, until that is [Done] or ctx ends.
+func Loop(ctx context.Context, pause time.Duration, work func() (pause time.Duration)) {
+	for pause != Done {
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		pause = work()
 	}
 }
 

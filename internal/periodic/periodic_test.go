@@ -3,6 +3,7 @@ package periodic_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -21,6 +22,27 @@ func TestRunReportsEachOutageOnce(t *testing.T) {
 		if calls != 6 || reports != 2 {
 			t.Errorf("%d calls and %d reports, want 6 and 2", calls, reports)
 		}
+	})
+}
+
+func TestLoopKeepsThePaceThatItsWorkSets(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, pauses := time.Now(), []time.Duration{time.Minute, 0, periodic.Done}
+		var calls []time.Duration
+		periodic.Loop(t.Context(), time.Second, func() time.Duration {
+			calls = append(calls, time.Since(began))
+			return pauses[len(calls)-1]
+		})
+		if want := []time.Duration{time.Second, 61 * time.Second, 61 * time.Second}; !slices.Equal(calls, want) {
+			t.Errorf("called at %v, want %v", calls, want)
+		}
+
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		periodic.Loop(ctx, 0, func() time.Duration {
+			t.Error("called after its context had ended")
+			return periodic.Done
+		})
 	})
 }
 
