@@ -93,7 +93,8 @@ func countEvents(st *store.Store) (count int) {
 	for filter := (event.Filter{Limit: store.MaxPage}); ; {
 		page := rig.Must(queue.List(context.Background(), filter))
 		count += len(page.Entries)
-		if filter.Cursor = page.Next; page.Next == "" {
+		filter.Cursor = page.Next
+		if page.Next == "" {
 			return count
 		}
 	}

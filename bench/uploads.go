@@ -49,7 +49,8 @@ func awaitSum(url, want string) {
 	testenv.Eventually(rig.TB, func() error {
 		reply := rig.Send(rig.NewRequest(http.MethodGet, url+"/status", nil))
 		defer reply.Body.Close()
-		if rig.Check(json.NewDecoder(reply.Body).Decode(&status)); status.State != "completed" {
+		rig.Check(json.NewDecoder(reply.Body).Decode(&status))
+		if status.State != "completed" {
 			return fmt.Errorf("the upload is %s", status.State)
 		}
 		return nil

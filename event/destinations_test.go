@@ -83,7 +83,8 @@ func TestEachDestinationHasItsOwnAttemptsDeadLettersAndRedelivery(t *testing.T) 
 		audit.wantOnce(t, "A")
 		check(t, q.RedeliverTo(t.Context(), idOf("A"), event.DefaultDestination))
 		pass(0)
-		if audit.wantOnce(t, "A"); main.timesAccepted(idOf("A")) != 2 {
+		audit.wantOnce(t, "A")
+		if main.timesAccepted(idOf("A")) != 2 {
 			t.Error("the named destination was not the one redelivered to")
 		}
 	})
@@ -99,11 +100,13 @@ func TestNewDestinationGetsEarlierEventsOnlyOnRequestAndARemovedOneCanBeGivenUp(
 		check(t, q.Reconfigure(options))
 		publish(t, q, "earlier", "later")
 		pass(time.Hour)
-		if added.wantOnce(t, "later"); added.attemptCount() != 1 {
+		added.wantOnce(t, "later")
+		if added.attemptCount() != 1 {
 			t.Fatal("a new destination got an earlier event unasked")
 		}
 		count, err := q.RedeliverRange(t.Context(), event.Range{State: event.Unmatched, Destination: "added"})
-		if pass(0); err != nil || count != 1 {
+		pass(0)
+		if err != nil || count != 1 {
 			t.Errorf("sent %d earlier events: %v", count, err)
 		}
 		added.wantOnce(t, "earlier", "later")

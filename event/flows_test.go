@@ -159,7 +159,8 @@ func TestListsAreNewestFirstAndPaged(t *testing.T) {
 				}
 				found, previous = append(found, entry.Event.ID), entry.Received
 			}
-			if filter.Cursor = page.Next; page.Next == "" {
+			filter.Cursor = page.Next
+			if page.Next == "" {
 				return slices.Sorted(slices.Values(found))
 			}
 		}

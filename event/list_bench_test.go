@@ -46,7 +46,8 @@ func BenchmarkListPage(b *testing.B) {
 			if i%100 == 0 {
 				r.deliveries[0].state = Dead
 			}
-			if r.envelope, err = e.marshal(); err == nil {
+			r.envelope, err = e.marshal()
+			if err == nil {
 				_, _, err = q.store.Swap(ctx, *r.write())
 			}
 			return err

@@ -139,7 +139,8 @@ func wantState(t testing.TB, q *event.Queue, id string, want event.State) event.
 func awaitState(t testing.TB, q *event.Queue, id string, want event.State) (entry event.Entry) {
 	t.Helper()
 	testenv.Eventually(t, func() (err error) {
-		if entry, err = q.Get(t.Context(), id); err == nil && entry.State != want {
+		entry, err = q.Get(t.Context(), id)
+		if err == nil && entry.State != want {
 			err = fmt.Errorf("the event is %s, not %s", entry.State, want)
 		}
 		return err

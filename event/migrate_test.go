@@ -100,7 +100,8 @@ func TestNothingIsDeliveredBesideANodeOfTheEarlierRelease(t *testing.T) {
 		for range 60 { // Such a node rewrites what it cannot read in its queues.
 			pass(time.Second)
 			for stored, err := range st.ScanAll(t.Context(), store.Query{Lane: "eqwechat"}) {
-				if check(t, err); stored.Value[0] != 1 {
+				check(t, err)
+				if stored.Value[0] != 1 {
 					_, _, err = st.Swap(t.Context(), store.Write{Key: stored.Key, If: stored.Revision, Value: stored.Value, Places: stored.Places})
 					check(t, err)
 				}

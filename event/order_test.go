@@ -244,7 +244,8 @@ func TestDeadLettersAreRedeliveredInOrder(t *testing.T) {
 		}
 		down.Store(false)
 		count, err := q.RedeliverRange(t.Context(), event.Range{})
-		if pass(time.Second); err != nil || count != 50 || l.count() != 50 {
+		pass(time.Second)
+		if err != nil || count != 50 || l.count() != 50 {
 			t.Errorf("redelivered %d, and %d arrived: %v", count, l.count(), err)
 		}
 	})

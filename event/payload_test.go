@@ -123,7 +123,8 @@ func TestHeldNoticeLeavesItsKeyFreeAndIsBookedOnceIfLetThrough(t *testing.T) {
 		}
 		accept(t, q, "A", "1000", event.Repeat)
 		pass(time.Minute)
-		if a.wantOnce(t, "A", "B"); a.attemptCount() != 2 || wantState(t, q, first, event.Dismissed).ReplacedBy != idOf("A") {
+		a.wantOnce(t, "A", "B")
+		if a.attemptCount() != 2 || wantState(t, q, first, event.Dismissed).ReplacedBy != idOf("A") {
 			t.Errorf("%d attempts", a.attemptCount())
 		}
 		if err := q.Settle(t.Context(), first, event.Dismiss); !errors.Is(err, event.ErrState) {

@@ -80,7 +80,8 @@ func decode(stored *store.Record) (r record, err error) {
 	}
 	in := codec.NewReader(stored.Value)
 	format := in.Version(keyed.NewestFormat)
-	switch r.phase = phase(in.Byte()); r.phase {
+	r.phase = phase(in.Byte())
+	switch r.phase {
 	case phaseFree:
 	case phaseDone:
 		r.fingerprint, r.outcome = keyed.ReadFingerprint(&in, format), in.Rest()

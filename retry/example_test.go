@@ -17,7 +17,8 @@ func Example() {
 	}
 	failures := 2
 	balance, err := retry.Value(context.Background(), retrier, func(context.Context) (int, error) {
-		if failures--; failures >= 0 {
+		failures--
+		if failures >= 0 {
 			return 0, errors.New("connection reset")
 		}
 		return 42, nil

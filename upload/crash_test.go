@@ -245,7 +245,8 @@ func TestPowerLossCatchesAMissingSync(t *testing.T) {
 			{name: "folders", disk: func(d *testdisk.Disk) diskblob.FS { return unsyncedNames{d} }},
 			{name: "files", disk: func(d *testdisk.Disk) diskblob.FS { return unsyncedData{d} }},
 		} {
-			if m.fault = testfault.LoseRequest; endureEveryStep(t, flow, m) == nil {
+			m.fault = testfault.LoseRequest
+			if endureEveryStep(t, flow, m) == nil {
 				t.Errorf("%s passes without syncing %s", name, m.name)
 			}
 		}

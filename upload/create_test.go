@@ -40,14 +40,16 @@ func TestCreationsAtOnceMakeOneFile(t *testing.T) {
 	for i := range ids {
 		group.Go(func() error {
 			created, err := n.Create(t.Context(), upload.Spec{Tenant: tenant, Key: "k", Size: 100_000}, body(data))
-			if ids[i] = created.ID; err == nil && created.State != upload.Completed {
+			ids[i] = created.ID
+			if err == nil && created.State != upload.Completed {
 				err = fmt.Errorf("a caller was answered in the state %s", created.State)
 			}
 			return err
 		})
 	}
 	must(t, group.Wait())
-	if ids = slices.Compact(ids); len(ids) != 1 {
+	ids = slices.Compact(ids)
+	if len(ids) != 1 {
 		t.Fatalf("ids are %q", ids)
 	}
 	n.WantFile(ids[0], data)

@@ -17,7 +17,8 @@ func TestExtentsHoldExactlyTheChunksAddedAndJoinWhereTheyMay(t *testing.T) {
 		var have, hasRef [12]bool
 		for count, n := range rapid.SliceOfDistinct(rapid.IntRange(0, len(have)-2), rapid.ID).Draw(t, "chunks") {
 			chunk := blob.Extent{Offset: int64(n) * size, Size: size}
-			if have[n], hasRef[n] = true, rapid.Bool().Draw(t, "has a ref"); hasRef[n] {
+			have[n], hasRef[n] = true, rapid.Bool().Draw(t, "has a ref")
+			if hasRef[n] {
 				chunk.Ref = []byte{byte(n)}
 			}
 			e = e.with(chunk)

@@ -41,7 +41,8 @@ func TestInstantUploadIsAFileOfItsOwn(t *testing.T) {
 	must(t, err)
 	n.WantFile(copied, data)
 	n.WantFile(unread.ID, data)
-	if n.WantTotals(2, 3); checks != 3 {
+	n.WantTotals(2, 3)
+	if checks != 3 {
 		t.Errorf("three files were checked %d times", checks)
 	}
 }

@@ -36,7 +36,8 @@ func TestFiltersFindTheirUploadsOnEveryPage(t *testing.T) {
 			for _, u := range page.Uploads {
 				got = append(got, u.ID)
 			}
-			if filter.Cursor = page.Next; page.Next == "" {
+			filter.Cursor = page.Next
+			if page.Next == "" {
 				break
 			}
 		}

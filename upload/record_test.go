@@ -53,7 +53,8 @@ func TestReleasedReasonsKeepTheirMeaningWhenReworded(t *testing.T) {
 			t.Fatalf("%q became %+v, %v", reason, r, err)
 		}
 		r.reason = "other words"
-		if r, err = decode(store.Record{Value: r.encode()}); err != nil || r.cause.removesFile() != removesFile {
+		r, err = decode(store.Record{Value: r.encode()})
+		if err != nil || r.cause.removesFile() != removesFile {
 			t.Errorf("%q became %+v, %v", reason, r, err)
 		}
 	}

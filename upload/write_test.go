@@ -80,7 +80,8 @@ func TestRepeatedChunkIsComparedAndNotWritten(t *testing.T) {
 		wantError(t, chunkStream(t, n, id, number).finish(chunk[:9]), upload.ErrInvalid)
 	}
 	wantError(t, putChunk(t, n, id, 2, data[:10]), upload.ErrInvalid)
-	if n.WantFile(id, data); writes != 2 {
+	n.WantFile(id, data)
+	if writes != 2 {
 		t.Errorf("two chunks and their merge took %d writes", writes)
 	}
 }
@@ -99,13 +100,15 @@ func TestWorkOfAnOrderlyUpload(t *testing.T) {
 	data := content(1, 1<<20)
 
 	_, err = service.Create(t.Context(), upload.Spec{Key: "k", Size: 16 << 10}, body(data[:16<<10]))
-	if must(t, err); swaps != 2 || ops[testdisk.Sync] != 1 || ops[testdisk.SyncDir] != 1 {
+	must(t, err)
+	if swaps != 2 || ops[testdisk.Sync] != 1 || ops[testdisk.SyncDir] != 1 {
 		t.Errorf("a small file took %d store calls and %v", swaps, ops)
 	}
 	created, err := service.Create(t.Context(), upload.Spec{Size: 1 << 20}, body(data[:1000]))
 	must(t, err)
 	u, err := service.Append(t.Context(), "", created.ID, 1000, unknown, body(data[1000:]))
-	if must(t, err); ops[testdisk.Read] != 0 || !bytes.Equal(u.SHA256, uploadtest.Sum(data)) {
+	must(t, err)
+	if ops[testdisk.Read] != 0 || !bytes.Equal(u.SHA256, uploadtest.Sum(data)) {
 		t.Errorf("hashing took %d reads and gave %x", ops[testdisk.Read], u.SHA256)
 	}
 }

@@ -83,7 +83,8 @@ func TestDirectWriteThatFailsIsRedoneOrReported(t *testing.T) {
 		check(t, err)
 		defer attempt.Close()
 		w, content := attempt.(*writer), noise(blockSize+1)
-		if w.bypass = newBypass(w.file, 0); w.bypass == nil {
+		w.bypass = newBypass(w.file, 0)
+		if w.bypass == nil {
 			t.Skip("this file system has no direct writes")
 		}
 		w.bypass.direct = refusingFile{w.bypass.direct, refusal}

@@ -22,7 +22,8 @@ func TestTinyAppendsCostLinearWork(t *testing.T) {
 	data := content(count)
 	var extent blob.Extent
 	for piece := range slices.Chunk(data, 1) {
-		if extent = appendTo(t, blobs, extent, piece); len(extent.Ref) > 1300 {
+		extent = appendTo(t, blobs, extent, piece)
+		if len(extent.Ref) > 1300 {
 			t.Fatalf("after %d appends the Ref has %d bytes", extent.Size, len(extent.Ref))
 		}
 	}
@@ -164,7 +165,8 @@ func TestAbandonedAttemptRemovesItsPieces(t *testing.T) {
 	place := tests3.Fake(t).Place()
 	stored := make(chan struct{}, 2)
 	w, err := place.Through(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if server.ServeHTTP(w, r); r.ContentLength > mib {
+		server.ServeHTTP(w, r)
+		if r.ContentLength > mib {
 			stored <- struct{}{}
 		}
 	}).Open(t).Append(t.Context(), blob.Attempt{ID: id, Expect: -1})

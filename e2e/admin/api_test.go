@@ -157,7 +157,8 @@ func TestPagesListEveryRecordOnce(t *testing.T) {
 				for _, item := range page.Items {
 					ids = append(ids, item.ID)
 				}
-				if cursor = "&cursor=" + page.Next; page.Next == "" {
+				cursor = "&cursor=" + page.Next
+				if page.Next == "" {
 					break
 				}
 			}

@@ -53,7 +53,8 @@ func TestMain(m *testing.M) {
 }
 
 func loadContract() (err error) {
-	if contract.document, err = openapi3.NewLoader().LoadFromFile(documentPath); err != nil {
+	contract.document, err = openapi3.NewLoader().LoadFromFile(documentPath)
+	if err != nil {
 		return err
 	}
 	if err := contract.document.Validate(context.Background()); err != nil {

@@ -140,7 +140,8 @@ func (s *shop) checkDeliveries() {
 		for _, delivery := range s.receiver.Events() {
 			got = append(got, nameOf(s.t, delivery))
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			return fmt.Errorf("the events are %v, want %v", got, want)
 		}
 		return nil

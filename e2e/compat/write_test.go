@@ -102,7 +102,8 @@ func (s *shop) writeEvents() {
 	s.notify("DELIVERED", 3000)
 	testenv.Eventually(s.t, func() error {
 		var page struct{ Items []item }
-		if s.AdminGet(s.Secret("admin-token"), "/api/v1/events?state=delivered", &page); len(page.Items) < 3 {
+		s.AdminGet(s.Secret("admin-token"), "/api/v1/events?state=delivered", &page)
+		if len(page.Items) < 3 {
 			return errors.New("the notice and the two files have not all been delivered")
 		}
 		return nil

@@ -89,7 +89,8 @@ func (c typeChecker) check(code string) (mistakes []string) {
 	whole := err == nil
 	if !whole {
 		head := "package p\n" + c.imports + "var (ctx context.Context; st *store.Store; mux *http.ServeMux; err error)\n"
-		if file, err = parser.ParseFile(c.files, "", head+code, 0); err != nil {
+		file, err = parser.ParseFile(c.files, "", head+code, 0)
+		if err != nil {
 			file, err = parser.ParseFile(c.files, "", head+"func _() {\n"+strings.ReplaceAll(code, "{ ... }", "{}")+"\n}", 0)
 		}
 		if err != nil {

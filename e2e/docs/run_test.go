@@ -40,7 +40,8 @@ func wantTypes(t *testing.T, events []harness.Delivery, want ...string) {
 	for _, e := range events {
 		got = append(got, e.Type)
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		t.Errorf("the application got %q, want %q", got, want)
 	}
 }

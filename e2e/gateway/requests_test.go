@@ -220,7 +220,8 @@ retention = "1ms"
 	n.post("/users/7/avatar", "avatar", "{}", "X-User-Id", "alice").is(http.StatusCreated, "effect 2")
 
 	testenv.Eventually(t, func() error {
-		if n.post("/brief", "brief", "{}", "X-User-Id", "alice"); a.count("brief") < 2 {
+		n.post("/brief", "brief", "{}", "X-User-Id", "alice")
+		if a.count("brief") < 2 {
 			return errors.New("the key is still retained")
 		}
 		return nil

@@ -165,7 +165,8 @@ func (c *cluster) awaitOnly(ids ...string) {
 	slices.Sort(want)
 	testenv.Eventually(c, func() error {
 		got, err := c.place.Names()
-		if slices.Sort(got); err == nil && !slices.Equal(got, want) {
+		slices.Sort(got)
+		if err == nil && !slices.Equal(got, want) {
 			err = fmt.Errorf("the bucket holds %q, not %q", got, want)
 		}
 		return err

@@ -110,7 +110,8 @@ func TestCtrlCLeavesTheUploadResumable(t *testing.T) {
 	p := testenv.Start(t, command)
 	await(t, reached, p)
 	p.Signal(os.Interrupt)
-	if _ = p.Wait(); command.ProcessState.ExitCode() != 1 || !strings.Contains(p.Output(), "large: interrupted") {
+	_ = p.Wait()
+	if command.ProcessState.ExitCode() != 1 || !strings.Contains(p.Output(), "large: interrupted") {
 		t.Fatalf("%s:\n%s", command.ProcessState, p.Output())
 	}
 	if l := f.upload(s.URL, "large")["large"]; l.BytesSent != chunk+5 || l.Skipped {
@@ -132,7 +133,8 @@ func TestAnUploadOutlivesAServerThatIsKilled(t *testing.T) {
 	s.Start()
 	must(t, p.Wait())
 	l := parse(t, stdout.String())["large"]
-	if f.verify(l); l.BytesSent > l.Size+chunk {
+	f.verify(l)
+	if l.BytesSent > l.Size+chunk {
 		t.Fatalf("%+v", l)
 	}
 }

@@ -84,7 +84,8 @@ type tripwire struct {
 
 func (w *tripwire) Read(buffer []byte) (int, error) {
 	n, err := w.ReadCloser.Read(buffer)
-	if w.left -= int64(n); w.left <= 0 {
+	w.left -= int64(n)
+	if w.left <= 0 {
 		w.trip()
 	}
 	return n, err
@@ -155,7 +156,8 @@ func TestTusJSClientResumesBehindACachingProxy(t *testing.T) {
 		return harness.Fault{LoseReply: r.Method == http.MethodPatch && appends.Add(1) != 2}
 	})
 	must(t, testenv.Start(t, tusJS(t, front, file, "", jsOptions{ChunkSize: 1 << 20, RetryDelays: []int{10, 10, 10}})).Wait())
-	if s.wantFiles(1, file); creations.Load() != 1 || reads.Load() != 2 {
+	s.wantFiles(1, file)
+	if creations.Load() != 1 || reads.Load() != 2 {
 		t.Errorf("%d creations, and %d questions about the offset came as GET", creations.Load(), reads.Load())
 	}
 }

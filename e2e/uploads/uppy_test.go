@@ -58,7 +58,8 @@ func TestUppyFromAnotherOrigin(t *testing.T) {
 		send(s.URL, "{parallelUploads: 3}"),
 		send(nginx(t, s.URL), "{}"),
 	))
-	if s.wantFiles(3, file); creations.Load() < 2 {
+	s.wantFiles(3, file)
+	if creations.Load() < 2 {
 		t.Errorf("the browser sent %d creations", creations.Load())
 	}
 }

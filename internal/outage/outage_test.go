@@ -19,7 +19,8 @@ func TestEachRunOfFailuresBeginsOnce(t *testing.T) {
 		}
 	}
 	stopped, stop := context.WithCancel(t.Context())
-	if stop(); watch.Began(stopped, stopped.Err()) {
+	stop()
+	if watch.Began(stopped, stopped.Err()) {
 		t.Error("stopping counts as a failure")
 	}
 }

@@ -71,7 +71,8 @@ func ParseSecrets(texts []string) ([]Secret, error) {
 	secrets := make([]Secret, len(texts))
 	for i, text := range texts {
 		var err error
-		if secrets[i], err = ParseSecret(text); err != nil {
+		secrets[i], err = ParseSecret(text)
+		if err != nil {
 			return nil, fmt.Errorf("secret %d: %w", i+1, err)
 		}
 	}

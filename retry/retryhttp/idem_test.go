@@ -28,7 +28,8 @@ func TestFailingOverBetweenTwoNodesAfterALostReplyActsOnce(t *testing.T) {
 				fmt.Fprint(w, "charge ", effects.Add(1))
 			}))
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if requests.Add(1); loseReply {
+				requests.Add(1)
+				if loseReply {
 					handler.ServeHTTP(httptest.NewRecorder(), r)
 					hangUp(w, r)
 				}

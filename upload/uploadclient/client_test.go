@@ -57,7 +57,8 @@ func TestManyFilesShareAFewConnections(t *testing.T) {
 	uploaded := 0
 	// The folder is named twice, so some files meet their twins in flight.
 	for result, err := range newClient(t, s.endpoint, uploadclient.Options{ParallelFiles: 4}).UploadAll(t.Context(), uploadclient.Walk(dir+"/0", dir+"/0", dir)) {
-		if must(t, err); !result.Skipped {
+		must(t, err)
+		if !result.Skipped {
 			uploaded++
 		}
 	}
@@ -98,7 +99,8 @@ func TestTwoChunksGoAtOnceAndOneMayOvertakeTheOther(t *testing.T) {
 		if strings.HasSuffix(r.URL.Path, "/chunks/0") {
 			<-overtaken
 		}
-		if next.ServeHTTP(w, r); strings.HasSuffix(r.URL.Path, "/chunks/2") {
+		next.ServeHTTP(w, r)
+		if strings.HasSuffix(r.URL.Path, "/chunks/2") {
 			close(overtaken)
 		}
 	})
@@ -151,7 +153,8 @@ func TestAProxysLimitOnRequestsIsFoundAndRemembered(t *testing.T) {
 		t.Fatal(err)
 	}
 	second, err := client.Upload(t.Context(), file)
-	if must(t, err); s.verify(t, second).ChunkSize != 0 || second.URL != first.URL {
+	must(t, err)
+	if s.verify(t, second).ChunkSize != 0 || second.URL != first.URL {
 		t.Fatalf("%+v, then %+v", first, second)
 	}
 }
@@ -195,7 +198,8 @@ func TestADeadEndpointStopsTheBatch(t *testing.T) {
 	for _, endpoint := range []string{"http://" + testenv.FreeAddress(t) + "/files/?sig=SECRET", dies.endpoint} {
 		tried := 0
 		for _, err := range newClient(t, endpoint, uploadclient.Options{ParallelFiles: 2}).UploadAll(t.Context(), uploadclient.Walk(dir)) {
-			if tried++; !errors.Is(err, uploadclient.ErrEndpoint) || strings.Contains(err.Error(), "SECRET") {
+			tried++
+			if !errors.Is(err, uploadclient.ErrEndpoint) || strings.Contains(err.Error(), "SECRET") {
 				t.Fatal(err)
 			}
 		}
@@ -227,7 +231,8 @@ func (s *bareTus) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, r.Context().Err()
 	case r.Method == http.MethodPatch:
 		n, err := io.Copy(io.Discard, r.Body)
-		if s.received += n; err != nil {
+		s.received += n
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -131,7 +131,8 @@ func TestInstantUploadIsOnlyForWhoMayReadTheFile(t *testing.T) {
 	s.put(data).want(201)
 	first := s.put(data, bearer(ticket())).want(201).location()
 	second := declare(bearer(ticket())).want(201, "Upload-Offset: 100", "Idempotent-Replayed").location()
-	if s.wantFile(second, data); second == first {
+	s.wantFile(second, data)
+	if second == first {
 		t.Error("the copy is not an upload of its own")
 	}
 	declare().want(201, "Upload-Offset: 0")

@@ -70,7 +70,8 @@ func TestDraftAnnouncesItsLocationBeforeTheBody(t *testing.T) {
 	s.do("GET", url, nil).want(200, "Content-Type: image/png", "Content-Disposition: attachment; filename=a.png")
 
 	repeated, announced := post(iotest.HalfReader(bytes.NewReader(data)), append(lines, "X-Forwarded-Proto: https")...)
-	if repeated.want(201, "Location: "+url); announced != "" {
+	repeated.want(201, "Location: "+url)
+	if announced != "" {
 		t.Error("the interim reply went through a proxy")
 	}
 	for _, other := range [][]byte{data[:99], append(bytes.Clone(data), 0)} {
@@ -110,7 +111,8 @@ func TestUnknownInteropVersionGetsAnOrdinaryUploadWithNoInterimReply(t *testing.
 		{"Upload-Complete: ?1"},
 	} {
 		created, announced := s.postWithInterim(bytes.NewReader(data), lines...)
-		if s.wantFile(created.want(201, "Upload-Draft-Interop-Version").location(), data); announced != "" {
+		s.wantFile(created.want(201, "Upload-Draft-Interop-Version").location(), data)
+		if announced != "" {
 			t.Errorf("%q got a 104", lines)
 		}
 	}

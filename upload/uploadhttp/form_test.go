@@ -81,7 +81,8 @@ func TestKeyedFormMakesOneFileThroughABreakAndRepeats(t *testing.T) {
 	for _, cut := range []int{100_000, len(form) - 5} {
 		request, recorder := s.request("POST", "/files/", io.MultiReader(bytes.NewReader(form[:cut]), iotest.ErrReader(io.ErrUnexpectedEOF)), formType, key), httptest.NewRecorder()
 		request.ContentLength = int64(len(form))
-		if s.handler.ServeHTTP(recorder, request); recorder.Code != http.StatusConflict || len(s.Events.All()) > 0 {
+		s.handler.ServeHTTP(recorder, request)
+		if recorder.Code != http.StatusConflict || len(s.Events.All()) > 0 {
 			t.Fatalf("a form cut at %d got %d %s", cut, recorder.Code, recorder.Body)
 		}
 	}
@@ -176,7 +177,8 @@ func FuzzForm(f *testing.F) {
 	f.Fuzz(func(t *testing.T, form []byte) {
 		request, recorder := httptest.NewRequest(http.MethodPost, "/files/", bytes.NewReader(form)), httptest.NewRecorder()
 		request.Header.Set("Content-Type", "multipart/form-data; boundary=B0und")
-		if handler.ServeHTTP(recorder, request); recorder.Code == http.StatusBadRequest {
+		handler.ServeHTTP(recorder, request)
+		if recorder.Code == http.StatusBadRequest {
 			return
 		}
 		parsed, err := multipart.NewReader(bytes.NewReader(form), "B0und").ReadForm(1 << 30)

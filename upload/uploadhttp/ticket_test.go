@@ -97,7 +97,8 @@ func TestBadTicketIsRefusedForItsCauseAndIsNeverAnonymous(t *testing.T) {
 		ticket(`"pad":"` + strings.Repeat("a", 16<<10) + `"`): "HS256",
 	} {
 		for _, got := range []reply{s.put(nil, bearer(token)), s.do("POST", "/files/?ticket="+token, nil, tus, "Upload-Length: 0")} {
-			if got.refused(401, "unauthorized").says(cause); bytes.Contains(got.body, []byte(token)) {
+			got.refused(401, "unauthorized").says(cause)
+			if bytes.Contains(got.body, []byte(token)) {
 				t.Errorf("the refusal quotes the ticket: %s", got.body)
 			}
 		}

@@ -303,7 +303,8 @@ func FuzzCreationHeaders(f *testing.F) {
 				request.Header.Set(name, value)
 			}
 		}
-		if handler.ServeHTTP(recorder, request); recorder.Code != http.StatusCreated && recorder.Code/100 != 4 {
+		handler.ServeHTTP(recorder, request)
+		if recorder.Code != http.StatusCreated && recorder.Code/100 != 4 {
 			t.Errorf("got %d %s", recorder.Code, recorder.Body)
 		}
 	})

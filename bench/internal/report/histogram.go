@@ -39,7 +39,8 @@ func (h *Histogram) Count() int { return h.total }
 func (h *Histogram) Quantile(fraction float64) time.Duration {
 	left := int(math.Ceil(fraction * float64(h.total)))
 	for i, count := range &h.counts {
-		if left -= int(count); left <= 0 {
+		left -= int(count)
+		if left <= 0 {
 			shift := max(i>>precision-1, 0)
 			return time.Duration(i-shift<<precision+1)<<shift - 1
 		}

@@ -97,7 +97,8 @@ func post(body string, header ...string) *http.Request {
 	r.Header.Set("Idempotency-Key", "k")
 	r.Header.Set("Content-Type", "application/json")
 	for i := 0; i < len(header); i += 2 {
-		if r.Header.Set(header[i], header[i+1]); header[i+1] == "" {
+		r.Header.Set(header[i], header[i+1])
+		if header[i+1] == "" {
 			r.Header.Del(header[i])
 		}
 	}

@@ -42,7 +42,8 @@ func (a *API) allKeys(ctx context.Context, cursor store.Cursor, limit int) (all 
 			if err != nil {
 				return nil, "", err
 			}
-			if all, cursor = append(all, page.Entries...), page.Next; cursor == "" {
+			all, cursor = append(all, page.Entries...), page.Next
+			if cursor == "" {
 				continue
 			}
 		}

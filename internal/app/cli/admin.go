@@ -46,10 +46,12 @@ func adminDialFlags(command *cobra.Command) func(*config.Config) (*adminapi.Clie
 	certFile := flags.String("client-cert", "", "PEM `FILE` with a certificate and its key, for a listener that demands one")
 	return func(cfg *config.Config) (client *adminapi.Client, err error) {
 		client = &adminapi.Client{}
-		if client.URL, err = findAdminURL(cmp.Or(*address, os.Getenv("ONCEWARD_ADMIN_URL")), cfg); err != nil {
+		client.URL, err = findAdminURL(cmp.Or(*address, os.Getenv("ONCEWARD_ADMIN_URL")), cfg)
+		if err != nil {
 			return nil, err
 		}
-		if client.Token, err = findAdminToken(*tokenFile, cfg); err != nil {
+		client.Token, err = findAdminToken(*tokenFile, cfg)
+		if err != nil {
 			return nil, err
 		}
 		transport := http.DefaultTransport.(*http.Transport).Clone()

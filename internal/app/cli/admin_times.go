@@ -19,7 +19,8 @@ const (
 func pinTimes(from, until, zoneName *string) (err error) {
 	zone := time.Local
 	if *zoneName != "" {
-		if zone, err = adminapi.ParseZone(*zoneName); err != nil {
+		zone, err = adminapi.ParseZone(*zoneName)
+		if err != nil {
 			return usageError{err}
 		}
 	}

@@ -62,7 +62,8 @@ func newCollisionsCommand() *cobra.Command {
 
 func (r *collisionReport) work(given func(flag string) bool) (err error) {
 	if given("target") {
-		if r.BitsNeeded, err = key.BitsNeeded(r.Keys, r.Target); err != nil {
+		r.BitsNeeded, err = key.BitsNeeded(r.Keys, r.Target)
+		if err != nil {
 			return err
 		}
 	}

@@ -31,7 +31,8 @@ func (s *server) setUpDelivery(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.events, err = event.NewQueue(s.store, options); err != nil {
+	s.events, err = event.NewQueue(s.store, options)
+	if err != nil {
 		return s.cfg.Invalid("delivery", "%w", err)
 	}
 	s.workers = append(s.workers, s.events.Run)

@@ -36,7 +36,8 @@ type uploadsPart struct {
 func (s *server) setUpUploads(ctx context.Context) (err error) {
 	settings := s.cfg.Uploads
 	if s.cfg.ServesUploads() && !s.cfg.AdminOnly {
-		if s.blobs, err = s.openBlobs(ctx); err != nil {
+		s.blobs, err = s.openBlobs(ctx)
+		if err != nil {
 			return err
 		}
 	}

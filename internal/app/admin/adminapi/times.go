@@ -24,10 +24,12 @@ func ParseZone(text string) (*time.Location, error) {
 // ParseRange reads the bounds of from <= t < until. Each is empty, a time, or a
 // plain date, which the range includes whole. One with no offset is in zone.
 func ParseRange(fromText, untilText string, zone *time.Location) (from, until time.Time, err error) {
-	if from, err = parseBound("from", fromText, zone, 0); err != nil {
+	from, err = parseBound("from", fromText, zone, 0)
+	if err != nil {
 		return from, until, err
 	}
-	if until, err = parseBound("until", untilText, zone, 1); err != nil {
+	until, err = parseBound("until", untilText, zone, 1)
+	if err != nil {
 		return from, until, err
 	}
 	if !until.IsZero() && until.Before(from) {
