@@ -126,18 +126,6 @@ func TestGoBlocksFitThePackages(t *testing.T) {
 	}
 }
 
-// isPrinted reports whether a test runs an example through testenv.Printed.
-func isPrinted(files []*ast.File, example string) bool {
-	for _, file := range files {
-		for node := range ast.Preorder(file) {
-			if call, ok := node.(*ast.CallExpr); ok && types.ExprString(call) == "testenv.Printed(t, "+example+")" {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // The linter sees to the comments on exported names.
 func TestPublicPackagesHaveACommentAndAnExample(t *testing.T) {
 	for _, p := range publicPackages(t) {
@@ -153,8 +141,7 @@ func TestPublicPackagesHaveACommentAndAnExample(t *testing.T) {
 			t.Errorf("%s has no Example", strings.TrimPrefix(p.ImportPath, module))
 		}
 		for _, example := range examples {
-			// A conformance suite takes a *testing.T, which no example has. The drivers' tests run it.
-			if example.Output == "" && !isPrinted(files, "Example"+example.Name) && !strings.HasSuffix(p.Name, "test") {
+			if example.Output == "" {
 				t.Errorf("nothing checks what Example%s in %s prints", example.Name, strings.TrimPrefix(p.ImportPath, module))
 			}
 		}

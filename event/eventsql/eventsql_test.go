@@ -26,6 +26,7 @@ import (
 
 func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
+	testenv.SkipExampleWithout("initdb")
 	goleak.VerifyTestMain(m)
 }
 

@@ -5,16 +5,16 @@ import (
 	"database/sql"
 	"fmt"
 	"log"
-	"os"
 
 	"github.com/onceward/onceward/event"
 	"github.com/onceward/onceward/event/eventsql"
 	"github.com/onceward/onceward/idem/idemsql"
+	"github.com/onceward/onceward/internal/testkit/testserver"
 )
 
 func Example() {
 	ctx := context.Background()
-	db, err := sql.Open("pgx", os.Getenv("DATABASE_URL"))
+	db, err := sql.Open("pgx", testserver.ForExample(testserver.Postgres)) // Such as postgres://app@localhost/shop
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -22,6 +22,9 @@ func Example() {
 	engine, err := idemsql.Postgres(db, idemsql.Options{})
 	if err == nil {
 		err = engine.CreateTable(ctx)
+	}
+	if err == nil {
+		_, err = db.ExecContext(ctx, `CREATE TABLE payments (order_no text, amount bigint, currency text)`)
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -45,5 +48,8 @@ func Example() {
 
 	var rows int
 	err = db.QueryRowContext(ctx, `SELECT count(*) FROM payments`).Scan(&rows)
-	fmt.Println("payments:", rows, err) // There is one.
+	fmt.Println("payments:", rows, err)
+	// Output:
+	// <nil> <nil>
+	// payments: 1 <nil>
 }

@@ -5,15 +5,15 @@ import (
 	"database/sql"
 	"fmt"
 	"log"
-	"os"
 
 	"github.com/onceward/onceward/idem/idemsql"
+	"github.com/onceward/onceward/internal/testkit/testserver"
 	"github.com/onceward/onceward/key"
 )
 
 func Example() {
 	ctx := context.Background()
-	db, err := sql.Open("pgx", os.Getenv("DATABASE_URL"))
+	db, err := sql.Open("pgx", testserver.ForExample(testserver.Postgres)) // Such as postgres://app@localhost/shop
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -21,6 +21,9 @@ func Example() {
 	engine, err := idemsql.Postgres(db, idemsql.Options{})
 	if err == nil {
 		err = engine.CreateTable(ctx)
+	}
+	if err == nil {
+		_, err = db.ExecContext(ctx, `CREATE TABLE accounts AS SELECT 7 AS id, 500 AS balance`)
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -36,6 +39,9 @@ func Example() {
 			})
 		fmt.Println(balance, err)
 	}
+	// Output:
+	// 1500 <nil>
+	// 1500 <nil>
 }
 
 func ExampleEngine_Schema() {

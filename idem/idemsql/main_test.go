@@ -19,11 +19,13 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/onceward/onceward/idem/idemsql"
+	"github.com/onceward/onceward/internal/testkit/testenv"
 	"github.com/onceward/onceward/internal/testkit/testserver"
 )
 
 func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
+	testenv.SkipExampleWithout("initdb")
 	goleak.VerifyTestMain(m)
 }
 

@@ -4,23 +4,26 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"os"
 
 	"github.com/onceward/onceward/idem"
+	"github.com/onceward/onceward/internal/testkit/testserver"
 	"github.com/onceward/onceward/store/mysqlstore"
 )
 
 // Every node that opens the same store shares its keys.
 func Example() {
 	ctx := context.Background()
+	url := testserver.ForExample(testserver.MySQL) // Such as mysql://app@localhost/shop
 	for _, node := range []string{"node A", "node B"} {
-		st, err := mysqlstore.Open(ctx, os.Getenv("STORE_URL"), mysqlstore.Options{}) // mysql://app@localhost/shop
+		st, err := mysqlstore.Open(ctx, url, mysqlstore.Options{})
 		if err != nil {
 			log.Fatal(err)
 		}
-		// Both nodes print "ran on node A".
 		fmt.Println(idem.Do(ctx, idem.New(st, idem.Options{}), "order-1", "request",
 			func(context.Context) (string, error) { return "ran on " + node, nil }))
 		st.Close()
 	}
+	// Output:
+	// ran on node A <nil>
+	// ran on node A <nil>
 }

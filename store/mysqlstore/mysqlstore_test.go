@@ -18,7 +18,10 @@ import (
 	"github.com/onceward/onceward/store/mysqlstore"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testenv.SkipExampleWithout("mariadbd")
+	goleak.VerifyTestMain(m)
+}
 
 var driver = remotetest.Driver(func(ctx context.Context, url string) (*store.Store, error) {
 	return mysqlstore.Open(ctx, url, mysqlstore.Options{})

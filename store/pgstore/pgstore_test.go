@@ -10,13 +10,17 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"go.uber.org/goleak"
 
+	"github.com/onceward/onceward/internal/testkit/testenv"
 	"github.com/onceward/onceward/internal/testkit/testserver"
 	"github.com/onceward/onceward/store"
 	"github.com/onceward/onceward/store/internal/remotetest"
 	"github.com/onceward/onceward/store/pgstore"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testenv.SkipExampleWithout("initdb")
+	goleak.VerifyTestMain(m)
+}
 
 var driver = remotetest.Driver(func(ctx context.Context, url string) (*store.Store, error) {
 	return pgstore.Open(ctx, url, pgstore.Options{})
