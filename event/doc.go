@@ -47,4 +47,49 @@
 // lane of its backlog, which is one source's share of one destination. A node
 // drains each backlog separately, so none waits behind another, and the
 // destination's gate (gate.go) shares the workers among them.
+//
+// # Which events are one order's
+//
+// Two events belong to one order if they have the same merchant and order. There are
+// some special cases:
+//
+//   - With no merchant, the source is used. With no order, the transaction is used. An
+//     event with neither number waits for nothing.
+//   - A refund belongs to the order of the payment that has its transaction, whatever
+//     order number it carries. So does an event with no order.
+//   - A combined order comes before the later events of its sub-orders.
+//
+// # Failures
+//
+// A destination is down after five attempts in a row that could not connect, or got
+// 429, 502, 503 or 504. The node then sends only two events a second, one from the
+// backlog and one new one. The first success releases the rest. An event that fails
+// meanwhile waits no more than 10 s, or the shortest backoff if that is longer.
+//
+// Any other failure is the event's own, and that event backs off alone. After five such
+// failures in a row, the destination is reported as refusing its events.
+//
+// # Many nodes
+//
+// A node notices within a second the events that another has stored. If a node dies,
+// the others take over its events after 5 s. A server whose lease is set below that
+// shortens the wait, down to 1 s. On a stop, attempts in progress get 5 s to finish.
+//
+// An event for the default destination goes wherever its source points at the time of
+// the attempt. While a change rolls out, some nodes may lack a source's own
+// destination. They leave its events to the nodes that have it, until no node has tried
+// one for 5 minutes.
+//
+// # Limits
+//
+//   - An event and its notice have up to 64 MiB. A list shows one over 32 KiB without
+//     its data.
+//   - Its key, type, provider, merchant and each number have up to 16 KiB.
+//   - There can be 1,000 named destinations, and 1,000 sub-orders in an event.
+//   - A source's name has up to 128 bytes. The number of sources is not limited, and
+//     10,000 are tested.
+//   - An event's history has the first and the latest 9 receipts. For each destination
+//     it has the first and the latest 19 attempts, each with 300 bytes of its error.
+//   - A reply can have 64 KiB of headers, and 64 KiB of its body are read.
+//   - Counts stop at 100,000.
 package event

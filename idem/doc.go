@@ -75,4 +75,51 @@
 // field there is not kept. Otherwise the first caller, like its repeats, gets what
 // JSON makes of it. A number is a float64, except that an integer past 2⁵³ is an
 // int64, or a json.Number if it is too large for that.
+//
+// # Errors that leave a key in doubt
+//
+// These make the key [Unknown], as a panic does:
+//
+//   - A timeout or a cancellation, and any error once the effect's context has ended.
+//   - A lost reply or a broken connection, such as io.EOF, io.ErrUnexpectedEOF or a
+//     reset.
+//   - An inner call's [ErrUnknown], [ErrInProgress], [ErrStopped] or
+//     store.ErrUnavailable.
+//
+// [NotApplied] frees the key if it wraps the whole error. Deeper down it counts only if
+// every joined error has it, and no earlier attempt of a retried call was sent.
+// [TryAgain] likewise leaves the key unknown if such an attempt was sent.
+//
+// In a replayed error, errors.Is finds the sentinels that the original wrapped, by
+// their text, but not those that only an Is method matched. The types in
+// [Policy.Errors] are stored with their fields, as JSON. The first caller then gets the
+// same [*RecordedError] as its repeats, so errors.Is and errors.As give the same
+// answers on every call.
+//
+// # When the store fails
+//
+// An owner that loses its lease has its context cancelled, with the cause
+// [ErrLeaseLost]. Its outcome still counts if nobody has resolved, released or rerun
+// the key. Otherwise its caller gets the key's outcome, or [ErrUnknown].
+//
+// If the store fails while an outcome is being saved, the caller waits up to 5 s and
+// then gets its result. Saving is retried for an hour. If it never succeeds, the key is
+// unknown.
+//
+// # Deciding an unknown key
+//
+// A key's id is [ID] of the key, or idemhttp.ID of its scope and key. To resolve a
+// function's key, give the status 200 and its result as JSON, or a status of 400 or
+// more and its error's text.
+//
+// # Cost and content
+//
+// A new key takes two store calls, and a replay one. Duplicates in one process share
+// their calls. While another process runs the effect, one of them polls, at intervals
+// that grow to 250 ms. The local cache holds an outcome from its first replay, and
+// never past the record's own expiry.
+//
+// A running or unknown record holds the key, its scope, the method, the path without
+// its query, and the start time. A done record holds digests and the outcome. No record
+// holds a request body or a credential.
 package idem

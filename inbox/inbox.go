@@ -1,18 +1,3 @@
-// Package inbox receives payment callbacks and other webhooks. It verifies each
-// notice, derives its business key, stores it durably in an [event.Queue], and
-// only then acknowledges it in the provider's own format. However often a
-// provider repeats itself, the application gets one event.
-//
-// The providers are the packages below this one.
-//
-// # How it works
-//
-//  1. The URL picks a source (address.go), and the body is read within its limit.
-//  2. The source's [Provider] checks the signature, and maps the notice to an event.
-//  3. If the event may be stored under an older key, that key is used (identity.go).
-//  4. The queue stores the event, counts a repeat, or sets a conflict aside.
-//  5. The provider gets its success reply. After any failure it gets a refusal,
-//     which is counted in the journal (journal.go), and sends the notice again.
 package inbox
 
 import (

@@ -1,9 +1,3 @@
-// Package key makes idempotency keys and works out how likely they are to collide.
-//
-// A key names one operation. Derive it from what identifies the operation in
-// the business, so that every sender, at any time, arrives at the same key.
-// Keys are stored and sent to other systems, so no derivation here will ever
-// change; docs/keys.md specifies them for other languages.
 package key
 
 import (

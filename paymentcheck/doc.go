@@ -32,4 +32,37 @@
 //  4. An order expires only after a query that was answered, and made after its expiry.
 //  5. Each call first takes a turn in its account's record in the store (calls.go),
 //     so all nodes together keep to the account's rate.
+//
+// # Refunds
+//
+// Alipay's refund notice has no amount. With a key, the checker asks for it before the
+// event is stored, and waits up to 2 s. The notice may also lack the refund's number.
+// If a query then finds a refund of the same payment, whichever comes second is held.
+// If a refund turns up while its payment is still expected, the payment is asked for
+// and stored first.
+//
+// # Statements
+//
+// If several sources have keys for one account, the first by name fetches its
+// statements. The same rows, in whatever form or order, give the same report, which
+// changes only if the events have changed. Columns are found by their present or older
+// names, and most can be absent. WeChat Pay's statement of payments alone, or of
+// refunds alone, is checked against only those.
+//
+// Some differences are only a matter of dates. WeChat Pay lists a refund on the day
+// that it was accepted, and its event can come days later. So a refund that is listed
+// as unfinished is pending, and is asked about for up to 7 days. An event with no row
+// is pending for 3 days if another day's statement may list it. That is so for such a
+// refund, and for an event within 5 minutes of midnight.
+//
+// # Limits
+//
+//   - A statement can span 400 days, and a line can have 64 KiB.
+//   - Checking one takes 17 bytes of memory a row, and the file's size on disk. The
+//     server keeps that file in its data folder with the embedded store, and otherwise
+//     in the temporary folder. A node checks two at once.
+//   - 100,000 differences of each kind are stored for a statement, and any more are
+//     counted. Check it again once those are resolved. A report shows the first 10,000.
+//   - A node has up to 16 calls in progress for an account, and 256 in all. A query has
+//     10 s, and a download 20 minutes.
 package paymentcheck

@@ -1,11 +1,3 @@
-// Package snowflake makes 64-bit ids that sort by time and never repeat.
-//
-// Each [Generator] leases its worker id from a store, and reserves its time
-// there ahead of use. Restarts, clocks that step back and frozen processes
-// therefore cannot repeat an id among generators that share the store.
-//
-// An id is a good idempotency key only if the sender makes it once and keeps it
-// with the intent. One made for each attempt, or on receipt, deduplicates nothing.
 package snowflake
 
 import (

@@ -1,13 +1,3 @@
-// Package store is the one contract between Onceward and its backends:
-// versioned records with an expiry, some of them listed in time-ordered lanes.
-//
-// Applications open a store with a driver package, such as memstore or
-// pebblestore, and hand it to the packages that need one. One store serves them
-// all at once, because each keeps its keys and lanes under its own prefix.
-//
-// Most applications need only [Store.Close] and the errors. The other methods are
-// what Onceward's packages are built on. [Driver], [New] and package storedriver
-// are for adding a backend.
 package store
 
 import (

@@ -58,4 +58,68 @@
 //	during clean-up    The record is still there and still due (7).
 //
 // crash_test.go cuts the power at every store call and file operation in turn.
+//
+// # Two requests at one offset
+//
+// A client often retries before the server knows that its old connection is dead, so
+// the newer request takes over. It does so once the old one has sent nothing for 0.3 s.
+// It waits at most 0.5 s, or 10 s for a repeated chunk or creation. The old request
+// changes nothing, however late it wakes, and on the same node it is refused at once.
+//
+// A long request records its progress every 2 s on disk, and every 30 s on S3. On
+// Linux, a large request that comes quickly is written past the page cache, so the
+// first read of its file is from the disk.
+//
+// # Keys
+//
+// After an upload expires or is cancelled, its key starts a new one with a new event.
+// The key of a failed upload can start again three times. After that it is refused
+// until a day has passed since the last failure. A cleaned upload is remembered for a
+// day or for [Options.ExpireAfter], whichever is longer.
+//
+// Once the application has moved a finished file, a repeat that holds only part of it
+// is accepted without being compared.
+//
+// # Quotas
+//
+// [Options.MaxStored] is exact across nodes. It costs each upload two more writes to
+// the store, and a tenant's creations are then taken one at a time. It counts as
+// follows:
+//
+//   - An upload counts from the moment its length is declared, and a form by its
+//     Content-Length. With no length, bytes count as they are recorded.
+//   - A concatenation takes the place of its parts, although they stay for up to an
+//     hour. An instant copy counts in full.
+//   - If a node dies while it creates an upload, that upload's room is held for a
+//     minute.
+//
+// [Options.MaxUnfinished] is estimated by each node. Across nodes, a tenant can pass it
+// by what it starts within about five seconds. With over 64 unfinished uploads, it may
+// also wait that long for room that it freed on another node.
+//
+// # Damage
+//
+// A file is hashed as its bytes are written. If the node has restarted since the upload
+// was created, the bytes are read back before it completes, and compared with the hash
+// and the chunks' checksums from before. If any has changed or is missing, the upload
+// fails. Parts of a concatenation are checked in the same way.
+//
+// A download notices a finished file that has changed, and logs it:
+//
+//   - If its size has changed, the download is refused.
+//   - If it was written to, as its modification time or its ETag on S3 shows, it is
+//     hashed first, once for each such change. It is served if the hash is right. A
+//     file from release 0.1.0 is hashed first too.
+//   - If it has changed without a trace, a whole download breaks off before its end,
+//     and later ones are refused. A file of at most 1 MiB on disk is refused from the
+//     start. A range of a larger file is not checked.
+//
+// After a restore, a record may say that an upload is unfinished although its file
+// exists. The file is then checked and the upload completed, with its event, when its
+// client resumes or when it would have expired.
+//
+// # Panics
+//
+// A panic in a callback is logged with its stack. In [Options.Check] it fails that
+// upload, and in the Publish of [Options.Events] it has the event tried again.
 package upload

@@ -1,7 +1,5 @@
 //go:build linux
 
-// Package chaos_test runs the binary under mixed traffic and faults. It judges
-// only by what clients were told and what the application saw.
 package chaos_test
 
 import (

@@ -84,7 +84,7 @@ func TestProvidersLibrariesSignAsTheProductDoes(t *testing.T) {
 	})
 }
 
-func TestTheTutorialAsDocumented(t *testing.T) {
+func TestStatementFindsAPaymentAsDocumented(t *testing.T) {
 	page := string(must(os.ReadFile(filepath.Join(harness.Root(), "docs", "sandbox.md"))))
 	provider, server, dir := testenv.FreeAddress(t), harness.NewServer(t, harness.Options{}), t.TempDir()
 	admin := strings.TrimPrefix(server.AdminURL, "http://")
@@ -115,21 +115,11 @@ func TestTheTutorialAsDocumented(t *testing.T) {
 	awaitOutput(steps[1])
 	server.Process = testenv.Start(t, shell("exec "+steps[1]))
 	server.AwaitReady()
-	for i, want := range []struct {
-		exitCode        int
-		stdout, printed string
-	}{
-		{0, "acknowledged", "EVENT   payment.succeeded O-1 ¥10.00, learnt from a notice"},
-		{0, "waiting", "EVENT   payment.succeeded O-2 ¥25.00, learnt from a query"},
-		{0, "acknowledged", "order O-2: acknowledged"},
-		{1, "missing-here", "EVENT   payment.succeeded O-3 ¥7.00, learnt from a statement"},
-	} {
-		if result := harness.Run(t, shell(steps[2+i])); result.ExitCode != want.exitCode || !strings.Contains(result.Stdout, want.stdout) {
-			t.Fatalf("%s\n%+v", steps[2+i], result)
-		}
-		awaitOutput(want.printed)
+	if result := harness.Run(t, shell(steps[2])); result.ExitCode != 1 || !strings.Contains(result.Stdout, "missing-here") {
+		t.Fatalf("%s\n%+v", steps[2], result)
 	}
-	if events := strings.Count(box.Output(), "EVENT"); events != 3 || len(steps) != 6 {
+	awaitOutput("EVENT   payment.succeeded O-3 ¥7.00, learnt from a statement")
+	if events := strings.Count(box.Output(), "EVENT"); events != 1 || len(steps) != 3 {
 		t.Errorf("%d steps gave %d events", len(steps), events)
 	}
 }

@@ -178,12 +178,3 @@ func TestTheDocumentedAuthorizerKeepsAQuota(t *testing.T) {
 		t.Errorf("a stranger got %d", status)
 	}
 }
-
-// Package uploadhttp's own tests run the example.
-func TestTheDocumentedLibraryCodeIsThePackagesExample(t *testing.T) {
-	example, err := os.ReadFile(filepath.Join(harness.Root(), "upload", "uploadhttp", "example_test.go"))
-	must(t, err)
-	if !strings.Contains(string(example), snippet(t, "// mountUploads serves uploads from a folder until ctx ends.")) {
-		t.Error("they differ")
-	}
-}

@@ -1,5 +1,3 @@
-// Package idemhttp makes an HTTP request with an Idempotency-Key take effect
-// once: [Middleware] on the server, and [Transport] in a client.
 package idemhttp
 
 import (

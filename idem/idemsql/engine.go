@@ -1,10 +1,3 @@
-// Package idemsql runs an effect and records its outcome in one PostgreSQL or
-// MySQL transaction.
-//
-// A crash leaves both or neither, so there is no lease and no unknown state: a
-// commit makes every repeat a replay, and a rollback frees the key. That holds
-// for what the effect does through its transaction. For any other effect, such
-// as a call to a bank, use package idem.
 package idemsql
 
 import (

@@ -1,5 +1,3 @@
-// Package adyen receives Adyen's JSON webhooks: standard ones, whose items are
-// signed one by one, and platform ones, whose body is signed in a header.
 package adyen
 
 import (

@@ -1,12 +1,3 @@
-// Package admission shares a server's connections and places for requests among
-// clients that it cannot tell apart: behind a proxy all have one address, and a
-// stranger can send any header.
-//
-// What a client cannot hide is how long it keeps the server waiting. So a full
-// [Pool] makes room by cutting the client that lags most, whether it is idle, or
-// slow to send headers or a body, or slow to read. A request that the server is
-// working on is never cut. Where a request's tenant is known, [Assign] also keeps
-// that tenant from taking every place.
 package admission
 
 import (

@@ -1,8 +1,3 @@
-// Package retryhttp retries HTTP requests by the rules of package retry.
-//
-// A request that may have reached the server is sent again only if its method is
-// idempotent or it carries an Idempotency-Key. Bodies are rewound with
-// Request.GetBody and never copied.
 package retryhttp
 
 import (

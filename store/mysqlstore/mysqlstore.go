@@ -1,13 +1,3 @@
-// Package mysqlstore keeps a store in MySQL 8 or MariaDB 10.6 or later, where
-// any number of nodes can share it.
-//
-// [New] takes the application's *sql.DB, and closing the store leaves that open. The
-// store keeps four of its connections, so that a busy application cannot hold up the
-// renewal of a lease. The pool's limit must therefore be above four. To replace a
-// connection that breaks, the store waits its turn in the pool.
-//
-// InnoDB shows a commit to other sessions before its log is synced. So a batch that
-// only reads writes one row too, and waits for the sync.
 package mysqlstore
 
 import (

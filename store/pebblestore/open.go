@@ -1,16 +1,3 @@
-// Package pebblestore keeps a store in a folder on this machine, with no server
-// to run. A write is synced before it is answered, and concurrent writes share
-// one sync. One process at a time can have the folder open.
-//
-// A store never answers from less than it acknowledged. [Open] refuses a damaged
-// folder and leaves it as it is, and a store that meets damage later fails every
-// call from then on. Both report [ErrDamaged].
-//
-// Pebble ends the process if it cannot write its log. To keep a full disk from
-// getting that far, the store refuses new records below [Options.Reserve].
-//
-// [Salvage] reads what is left of a damaged store. Set [Options.MustExist] once there
-// has been a store, so that a missing folder gives [ErrMissing] and not an empty one.
 package pebblestore
 
 import (

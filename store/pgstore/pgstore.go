@@ -1,12 +1,3 @@
-// Package pgstore keeps a store in PostgreSQL 13 or later, where any number of
-// nodes can share it. It works through a transaction pooler such as PgBouncer.
-//
-// [New] takes the application's pool, and closing the store leaves that open. The
-// store opens up to four connections beside the pool, with the pool's configuration
-// and hooks, so a busy application cannot hold up the renewal of a lease.
-//
-// With a synchronous standby, each batch also creates and deletes one row, so that
-// its commit waits for the standby.
 package pgstore
 
 import (

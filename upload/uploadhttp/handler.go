@@ -1,6 +1,3 @@
-// Package uploadhttp serves an [upload.Service] as tus 1.0, as numbered chunks,
-// as the IETF draft for resumable uploads and as forms, with tenants, tickets, CORS
-// and downloads.
 package uploadhttp
 
 import (

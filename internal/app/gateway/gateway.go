@@ -1,4 +1,3 @@
-// Package gateway puts the idempotency middleware in front of any HTTP service.
 package gateway
 
 import (

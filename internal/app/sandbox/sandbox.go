@@ -1,13 +1,3 @@
-// Package sandbox plays the APIs of WeChat Pay v3 and Alipay on loopback, for
-// tutorials and tests. It keeps orders and refunds in memory, verifies the
-// signature of each request, and signs its replies and notices.
-//
-// It checks the rest of Onceward from outside, so it shares no code with it:
-// everything here is written on the standard library and x/text.
-//
-// Nothing happens by itself. [Sandbox.Pay] and [Sandbox.Refund] move money and
-// tell nobody, and each call of [Sandbox.Notify] sends one notice. A notice is
-// thus withheld by not calling Notify, and repeated by calling it again.
 package sandbox
 
 import (

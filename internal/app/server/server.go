@@ -1,5 +1,3 @@
-// Package server turns a configuration into running listeners. It is the only
-// place that picks drivers. Each feature's file sets that feature up.
 package server
 
 import (
