@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"io/fs"
 	mathrand "math/rand/v2"
 	"net/http"
 	"os"
@@ -27,6 +28,20 @@ func writeRandom(path string, size int) {
 // flush writes out a path's file system, so that making the input slows no trial.
 func flush(path string) { rig.Run(exec.Command("sync", "--file-system", path)) }
 
+// readIn brings a file or folder into the page cache. Some hosts evict idle pages
+// within a minute, and a sender would then share the disk with the server.
+func readIn(path string) {
+	rig.Check(filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		file := rig.Must(os.Open(path))
+		defer file.Close()
+		_, err = io.Copy(io.Discard, file)
+		return err
+	}))
+}
+
 // An input is a random file that a row's trials share.
 type input struct {
 	path, sum string
@@ -40,6 +55,7 @@ func newInput(t *rig.Trial, size int) input {
 		flush(path)
 	})
 	sum := t.Fixture(name+".sha256", func(sumPath string) { writeFile(sumPath, hashFile(path)) })
+	readIn(path)
 	return input{path: path, sum: string(rig.Must(os.ReadFile(sum))), size: size}
 }
 

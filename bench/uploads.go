@@ -138,6 +138,7 @@ func (b batch) upload(client uploader, serve func(*rig.Trial) *rig.Server) trial
 	return func(t *rig.Trial) report.Result {
 		count := t.Scaled(b.count)
 		folder, server := newFolder(t, count, b.size), serve(t)
+		readIn(folder)
 		result, peak := measureClient(t, server, client(t, endpoint(server), folder), count, float64(count))
 		return result.With(peak)
 	}
