@@ -22,6 +22,9 @@ type Creation struct {
 // the body at its start. A repeat's body is compared with what is stored, and
 // only the rest is written. Like [Service.Append], it returns from the last byte
 // only once the file exists.
+//
+// If it fails with no key and no Announce, the upload is cancelled, so that sending
+// the file again does not make two.
 func (s *Service) Create(ctx context.Context, spec Spec, body Body) (Creation, error) {
 	return s.transfer.create(ctx, spec, body.prepared(ctx, s.options.Logger))
 }
@@ -65,22 +68,38 @@ func (t *transfer) create(ctx context.Context, spec Spec, body Body) (Creation, 
 			err = compareLateMetadata(r, spec.Metadata, body)
 		}
 	default:
-		body.unrivalled = spec.Key == "" && spec.Announce == nil
+		body.unrivalled = spec.isPrivate()
 		r, err = t.appendLocked(l, r, 0, UnknownSize, body)
 	}
 	l.release()
-	if !repeat && r.open() && shouldWithdraw(spec, err) {
-		_, _ = t.cleaner.abort(ctx, r, causeCancelled, false) // Failing that, it expires.
-	}
 	u, err := t.answer(ctx, r, err)
+	if err != nil && !repeat && shouldWithdraw(spec, u.State, err) {
+		u, err = t.withdraw(ctx, r, spec, err)
+	}
 	return Creation{u, repeat}, err
 }
 
-// shouldWithdraw reports whether to cancel an upload whose first request failed:
-// if its client has no way back to it, or there is no room for its bytes.
-func shouldWithdraw(spec Spec, err error) bool {
-	return err != nil && spec.Announce == nil && spec.OnceUntil.IsZero() &&
-		(spec.Key == "" || errors.Is(err, blob.ErrFull) || errors.Is(err, ErrQuota))
+// shouldWithdraw reports whether to cancel an upload whose first request failed.
+func shouldWithdraw(spec Spec, state State, err error) bool {
+	if spec.isPrivate() {
+		// Its client will send the file again as a new upload, so this one must not complete too.
+		return state != Failed && state != Cleaned
+	}
+	noRoom := errors.Is(err, blob.ErrFull) || errors.Is(err, ErrQuota)
+	return noRoom && (state == Created || state == Uploading) && spec.Announce == nil && spec.OnceUntil.IsZero()
+}
+
+// withdraw cancels an upload whose first request failed, and returns what to tell its
+// client. That is success if the request has made a file after all.
+func (t *transfer) withdraw(ctx context.Context, r *record, spec Spec, failure error) (Upload, error) {
+	r, _ = t.cleaner.abort(ctx, r, causeCancelled, false) // Failing that, it expires or completes.
+	switch {
+	case r.isFile() && spec.isPrivate():
+		return t.answer(ctx, r, nil)
+	case r.ended() && errors.Is(failure, ErrUnchecked):
+		failure = refuse(ErrUnchecked, "it was not kept, so send it again")
+	}
+	return t.snapshot(r), failure
 }
 
 func (t *transfer) newRecord(spec Spec, body Body) *record {

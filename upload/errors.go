@@ -41,8 +41,8 @@ var (
 	ErrInterrupted = errors.New("the request ended early")
 	// ErrBusy reports a merge that is still running. Ask again.
 	ErrBusy = errors.New("the upload is still being merged")
-	// ErrUnchecked reports that [Options.Check] gave no verdict. The bytes are kept,
-	// and it is called again.
+	// ErrUnchecked reports that [Options.Check] gave no verdict. The bytes are kept
+	// and it is called again, unless [Service.Create] has cancelled the upload.
 	ErrUnchecked = errors.New("the file has arrived, but the application could not check it yet")
 	// ErrUnfinished reports a download of what is not a finished file.
 	ErrUnfinished = errors.New("the upload is not a finished file")

@@ -2,7 +2,9 @@ package uploadhttp_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -108,10 +110,10 @@ func TestCheckSeesTheEventToComeAndHasTheLastWord(t *testing.T) {
 	s.WantTotals(0, 0)
 
 	status.Store(302)
-	cancelled := s.put(data).refused(503, "check-unavailable").location()
+	cancelled := s.put(data, "Idempotency-Key: cancelled").refused(503, "check-unavailable").location()
 	s.do("DELETE", cancelled, nil).want(204)
 	status.Store(500)
-	url := s.put(data, metadata("name", "a")).refused(503, "check-unavailable").location()
+	url := s.put(data, "Idempotency-Key: kept", metadata("name", "a")).refused(503, "check-unavailable").location()
 	s.do("HEAD", url, nil, tus).want(423)
 	s.do("GET", url, nil).want(409)
 	status.Store(200)
@@ -120,6 +122,32 @@ func TestCheckSeesTheEventToComeAndHasTheLastWord(t *testing.T) {
 	question, _ := json.Marshal(asked.Load())
 	if event, _ := json.Marshal(s.Events.All()[0]); !bytes.Equal(question, event) {
 		t.Errorf("the check had %s, and the event %s", question, event)
+	}
+}
+
+func TestFileWithNoKeyThatIsSentAgainAfterA503IsOneFile(t *testing.T) {
+	data := content(1, 100)
+	for name, send := range map[string]func(*site) reply{
+		"form": func(s *site) reply { return s.postForm([]formPart{file("a", data)}) },
+		"tus":  func(s *site) reply { return s.put(data) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			var checks atomic.Int32
+			failOnce := func(context.Context, upload.Upload, io.Reader) error {
+				if checks.Add(1) == 1 {
+					return errors.New("the application is restarting")
+				}
+				return nil
+			}
+			s := serve(t, uploadtest.New(t, upload.Options{Check: failOnce}), uploadhttp.Options{Anonymous: true})
+			send(s).refused(503, "check-unavailable").says("send it again").want(503, "Location")
+			s.WantTotals(0, 0)
+			s.wantFile(send(s).want(201).location(), data)
+			s.WantTotals(1, 1)
+			if waiting, err := s.Count(t.Context(), upload.Merging, 1); waiting != 0 || err != nil {
+				t.Errorf("%d uploads are still to complete: %v", waiting, err)
+			}
+		})
 	}
 }
 
