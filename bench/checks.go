@@ -2,16 +2,19 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/onceward/onceward/bench/internal/report"
@@ -21,6 +24,8 @@ import (
 	"github.com/onceward/onceward/internal/app/admin/adminapi"
 	"github.com/onceward/onceward/internal/app/sandbox"
 	"github.com/onceward/onceward/internal/app/trigger"
+	"github.com/onceward/onceward/key"
+	"github.com/onceward/onceward/store"
 )
 
 var storeCallCount = regexp.MustCompile(`(?m)^onceward_store_duration_seconds_count\S* (\S+)$`)
@@ -75,45 +80,72 @@ func writeStatement(path string, rows int) {
 	rig.Check(file.Close())
 }
 
-// storeEventsOf stores and delivers an event for each row of a statement, with the
-// data and the notice of a sample.
+// storeEventsOf stores a delivered event for each row of a statement. Only the first
+// goes through the inbox and the queue, which takes four writes. The others are copies
+// of its record, with their own numbers and as many random bytes as a notice has.
 func storeEventsOf(t *rig.Trial, statement, data string) {
-	ctx, stop := context.WithCancel(context.Background())
 	st, sender := rig.OpenData(data), newSender(t, wechatPay)
-	var delivered atomic.Int64
-	deliver := func(context.Context, event.Event) error { delivered.Add(1); return nil }
-	queue := rig.Must(event.NewQueue(st, event.Options{Destination: event.Destination{Concurrency: 1024, Func: deliver}}))
+	file := rig.Must(os.Open(statement))
+	defer file.Close()
+	var events []event.Event
+	rig.Must(sender.Provider.Profile().Checks.Reader.ReadStatement(io.NewSectionReader(file, 0, rig.Must(file.Stat()).Size()), func(row inbox.Row) error {
+		row.Event.ID = event.ID(row.Event.Key)
+		events = append(events, row.Event)
+		return nil
+	}))
+	first, rest := events[0], events[1:]
+	model := deliveredRecord(st, sender, first)
+	signatureAndCiphertext := regexp.MustCompile(`[A-Za-z0-9+/]{300,}`).FindAllIndex(model.Value, -1)
+	rig.Expect("random parts of a notice", len(signatureAndCiphertext), 2)
+
+	// As in manyKeys, most are written in the order of their keys, and the rest on top.
+	slices.SortFunc(rest[:len(rest)*4/5], func(a, b event.Event) int { return strings.Compare(a.ID, b.ID) })
+	rig.NewLoad(1024, func() func(int) {
+		return func(n int) {
+			e, w := rest[n], store.Write{Key: rest[n].ID, Value: model.Value}
+			for old, own := range map[string]string{
+				first.ID: e.ID, first.Order: e.Order, first.Transaction: e.Transaction,
+				first.Timestamp.UTC().Format(time.RFC3339): e.Timestamp.UTC().Format(time.RFC3339),
+			} {
+				w.Value = bytes.ReplaceAll(w.Value, []byte(old), []byte(own))
+			}
+			for _, span := range signatureAndCiphertext {
+				random := make([]byte, span[1]-span[0])
+				rig.Must(rand.Read(random))
+				copy(w.Value[span[0]:span[1]], base64.StdEncoding.EncodeToString(random))
+			}
+			for _, place := range model.Places {
+				place.Lane = strings.Replace(place.Lane, key.Of(first.Order), key.Of(e.Order), 1)
+				place.Lane = strings.Replace(place.Lane, key.Of(first.Transaction), key.Of(e.Transaction), 1)
+				if place.At.Equal(first.Timestamp) {
+					place.At = e.Timestamp
+				}
+				w.Places = append(w.Places, place)
+			}
+			_, won, err := st.Swap(context.Background(), w)
+			rig.Expect("a new record was written", rig.Must(won, err), true)
+		}
+	}).Do(len(rest))
+	rig.Check(st.Close())
+}
+
+// deliveredRecord stores and delivers an event, with the data and the notice of a sample.
+func deliveredRecord(st *store.Store, sender *trigger.Sender, e event.Event) store.Record {
+	ctx, stop := context.WithCancel(context.Background())
+	queue := rig.Must(event.NewQueue(st, event.Options{Destination: event.Destination{Func: func(context.Context, event.Event) error { return nil }}}))
 	in := rig.Must(inbox.New(st, queue, inbox.Options{Sources: map[string]inbox.Source{"pay": {Provider: sender.Provider}}}))
 	stopped := make(chan error)
 	go func() { stopped <- queue.Run(ctx) }()
 
-	notice := sender.Sign(trigger.Sample{Order: orderNumber(0)})
-	sample := rig.Must(sender.Provider.Verify(inbox.Notice{Header: notice.Header, Body: notice.Body, Received: time.Now()}))[0]
-	file, events := rig.Must(os.Open(statement)), make(chan event.Event, 1024)
-	defer file.Close()
-	count := 0
-	read := func(visit func(inbox.Row)) {
-		rig.Must(sender.Provider.Profile().Checks.Reader.ReadStatement(io.NewSectionReader(file, 0, rig.Must(file.Stat()).Size()), func(row inbox.Row) error {
-			visit(row)
-			return nil
-		}))
-	}
-	read(func(inbox.Row) { count++ })
-	go read(func(row inbox.Row) { events <- row.Event })
-	rig.NewLoad(256, func() func(int) {
-		return func(int) {
-			e := <-events
-			e.Data = sample.Event.Data
-			rig.Must(in.Accept(ctx, "pay", inbox.Verified{Event: e, Header: notice.Header, Body: notice.Body}))
-		}
-	}).Do(count)
-	// Stats is slow while a large backlog drains, so it is asked only at the end.
-	for delivered.Load() < int64(count) || rig.Must(queue.Stats(ctx)).Pending > 0 {
-		time.Sleep(100 * time.Millisecond)
+	notice := sender.Sign(trigger.Sample{Order: e.Order})
+	e.Data = rig.Must(sender.Provider.Verify(inbox.Notice{Header: notice.Header, Body: notice.Body, Received: time.Now()}))[0].Event.Data
+	rig.Must(in.Accept(ctx, "pay", inbox.Verified{Event: e, Header: notice.Header, Body: notice.Body}))
+	for rig.Must(queue.Get(ctx, e.ID)).State != event.Delivered {
+		time.Sleep(10 * time.Millisecond)
 	}
 	stop()
 	rig.Check(<-stopped)
-	rig.Check(st.Close())
+	return rig.Must(st.Get(context.Background(), e.ID))
 }
 
 func statementOf(rows int, withEvents bool) trial {
