@@ -3,7 +3,6 @@ package exchange
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"net/url"
 	"slices"
@@ -12,15 +11,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/onceward/onceward/internal/clean"
+	"github.com/onceward/onceward/internal/option"
 )
 
 // A field is a member of a JSON object, or a value in a form or a query. Its name
 // has dots for nesting: order.no is {"order": {"no": 1}}, order[no]=1 or order.no=1.
 
-func checkFieldNames(names []string) error {
+func checkFieldNames(optionName string, names []string) error {
 	for _, name := range names {
 		if slices.Contains(strings.Split(name, "."), "") || name != strings.TrimSpace(name) || strings.ContainsAny(name, "[],") {
-			return fmt.Errorf(`%q is not the name of one field, such as "merchant" or "order.no"`, name)
+			return option.Errorf(optionName, `%q is not the name of one field, such as "merchant" or "order.no"`, name)
 		}
 	}
 	return nil

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/onceward/onceward/idem/internal/keyed"
+	"github.com/onceward/onceward/internal/option"
 )
 
 // Rules say which requests are guarded and how they are compared. The exported
@@ -69,9 +70,9 @@ func (rules *Rules) Prepare() error {
 	case rules.MaxBody < 0 || rules.MaxReplyMemory < 0:
 		return errors.New("the body, spool or reply memory limit is negative")
 	case rules.MaxSpool < rules.MaxBody:
-		return fmt.Errorf("the spool limit of %d bytes is less than the body limit of %d", rules.MaxSpool, rules.MaxBody)
+		return option.Errorf("MaxBody", "the spool limit of %d bytes is less than the body limit of %d", rules.MaxSpool, rules.MaxBody)
 	case rules.MaxReply < 0 || rules.MaxReply > maxReply:
-		return fmt.Errorf("the reply limit is at most %d bytes, not %d", maxReply, rules.MaxReply)
+		return option.Errorf("MaxReply", "the reply limit is at most %d bytes, not %d", maxReply, rules.MaxReply)
 	}
 	for i := range rules.Earlier {
 		if err := rules.Earlier[i].prepareIdentity(); err != nil {
@@ -83,41 +84,41 @@ func (rules *Rules) Prepare() error {
 
 func (id *Identity) prepareIdentity() error {
 	var bad [4]error
-	id.Methods, bad[0] = tokens("method", id.Methods, strings.ToUpper)
-	id.CallerHeaders, bad[1] = tokens("header name", id.CallerHeaders, http.CanonicalHeaderKey)
-	id.IgnoreHeaders, bad[2] = tokens("header name", id.IgnoreHeaders, http.CanonicalHeaderKey)
-	id.CallerCookies, bad[3] = tokens("cookie name", id.CallerCookies, strings.Clone)
+	id.Methods, bad[0] = tokens("Methods", "method", id.Methods, strings.ToUpper)
+	id.CallerHeaders, bad[1] = tokens("CallerHeaders", "header name", id.CallerHeaders, http.CanonicalHeaderKey)
+	id.IgnoreHeaders, bad[2] = tokens("IgnoreHeaders", "header name", id.IgnoreHeaders, http.CanonicalHeaderKey)
+	id.CallerCookies, bad[3] = tokens("CallerCookies", "cookie name", id.CallerCookies, strings.Clone)
 	id.KeyFields = slices.Compact(slices.Sorted(slices.Values(id.KeyFields)))
 	for _, name := range id.IgnoreHeaders {
 		if isCredential(name) || slices.Contains(id.CallerHeaders, name) {
-			return fmt.Errorf("ignore_headers (IgnoreHeaders) cannot hold %s, which says who is calling; "+
+			return option.Errorf("IgnoreHeaders", "ignore_headers (IgnoreHeaders) cannot hold %s, which says who is calling; "+
 				"if it changes between retries, name the caller in another way", name)
 		}
 	}
 	for _, name := range id.KeyFields {
 		if slices.Contains(id.IgnoreFields, name) {
-			return fmt.Errorf("the field %q is both part of the key and ignored", name)
+			return option.Errorf("IgnoreFields", "the field %q is both part of the key and ignored", name)
 		}
 	}
 	switch {
 	case slices.ContainsFunc(id.Methods, isSafe):
-		return errors.New("GET, HEAD, OPTIONS and TRACE have no effect to guard, and HTTP clients resend them unasked")
+		return option.Errorf("Methods", "GET, HEAD, OPTIONS and TRACE have no effect to guard, and HTTP clients resend them unasked")
 	case id.usesFields() && !id.scoped() && !id.namesCaller():
 		return errors.New("key_fields and ignore_fields need an identity to compare, because a business key can be guessed and an ignored " +
 			"field may be a signature: set authorize_url, scope_header, caller_headers or caller_cookies (in Go: Authorize, Scope, CallerHeaders or CallerCookies)")
 	}
-	return cmp.Or(cmp.Or(bad[:]...), checkFieldNames(id.KeyFields), checkFieldNames(id.IgnoreFields))
+	return cmp.Or(cmp.Or(bad[:]...), checkFieldNames("KeyFields", id.KeyFields), checkFieldNames("IgnoreFields", id.IgnoreFields))
 }
 
 func isSafe(method string) bool {
 	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions || method == http.MethodTrace
 }
 
-func tokens(what string, given []string, canonical func(string) string) (clean []string, err error) {
+func tokens(optionName, what string, given []string, canonical func(string) string) (clean []string, err error) {
 	for _, token := range given {
 		token = strings.TrimSpace(token)
 		if !httpguts.ValidHeaderFieldName(token) {
-			err = fmt.Errorf("%q is not a %s", token, what)
+			err = option.Errorf(optionName, "%q is not a %s", token, what)
 		}
 		clean = append(clean, canonical(token))
 	}

@@ -2,7 +2,6 @@ package exchange
 
 import (
 	"bytes"
-	"fmt"
 	"maps"
 	"net"
 	"net/http"
@@ -14,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/onceward/onceward/idem/internal/keyed"
+	"github.com/onceward/onceward/internal/option"
 	"github.com/onceward/onceward/internal/wire"
 )
 
@@ -111,14 +111,14 @@ func (rules *Rules) SaysNotApplied(stored []byte) bool {
 func (rules *Rules) checkNotApplied() error {
 	for _, status := range rules.NotAppliedOn {
 		if status < 300 || status > 599 {
-			return fmt.Errorf("not_applied_on (NotAppliedOn) takes statuses from 300 to 599, not %d; "+
+			return option.Errorf("NotAppliedOn", "not_applied_on (NotAppliedOn) takes statuses from 300 to 599, not %d; "+
 				"for a 200 that carries an error code, use not_applied_when (NotAppliedWhen)", status)
 		}
 	}
 	for name, values := range rules.NotAppliedWhen {
 		if len(values) == 0 {
-			return fmt.Errorf("not_applied_when (NotAppliedWhen) lists no value for the field %q", name)
+			return option.Errorf("NotAppliedWhen", "not_applied_when (NotAppliedWhen) lists no value for the field %q", name)
 		}
 	}
-	return checkFieldNames(slices.Collect(maps.Keys(rules.NotAppliedWhen)))
+	return checkFieldNames("NotAppliedWhen", slices.Collect(maps.Keys(rules.NotAppliedWhen)))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/onceward/onceward/internal/option"
 	"github.com/onceward/onceward/retry"
 	"github.com/onceward/onceward/store"
 )
@@ -64,7 +65,7 @@ func (e *UnsettledError) Error() string {
 func CheckDuration(name string, d time.Duration) error {
 	const longest = 100 * 365 * 24 * time.Hour
 	if d != 0 && (d < store.Tick || d > longest) {
-		return fmt.Errorf("idem: %s is between 1 ms and 100 years, not %s", name, d)
+		return option.Errorf(name, "idem: %s is between 1 ms and 100 years, not %s", name, d)
 	}
 	return nil
 }

@@ -33,21 +33,15 @@ func (c *Config) checkAlerts() error {
 	for i, alert := range c.Alerts {
 		section := "alerts." + strconv.Itoa(i)
 		_, err := c.HTTPURL(section+".url", alert.URL)
-		errs = append(errs, err)
-		if !slices.Contains(alerts.Formats, alert.Format) {
-			errs = append(errs, c.Invalid(section+".format", "must be one of %q", alerts.Formats))
-		}
-		if slices.ContainsFunc(c.Alerts[:i], func(other Alert) bool { return other.URL == alert.URL && other.Format == alert.Format }) {
-			errs = append(errs, c.Invalid(section+".url", "is that of an earlier [[alerts]] too"))
-		}
+		isTwice := slices.ContainsFunc(c.Alerts[:i], func(other Alert) bool { return other.URL == alert.URL && other.Format == alert.Format })
+		hasLanguage := slices.Contains([]language.Tag{"", language.English, language.Chinese}, alert.Language)
+		errs = append(errs, err,
+			c.require(slices.Contains(alerts.Formats, alert.Format), section+".format", "must be one of %q", alerts.Formats),
+			c.require(!isTwice, section+".url", "is that of an earlier [[alerts]] too"),
+			c.require(len(alert.Label) <= maxLabel, section+".label", "has at most %d bytes", maxLabel),
+			c.require(hasLanguage, section+".language", "must be %q or %q", language.English, language.Chinese))
 		if alert.Format == alerts.JSON && strings.HasPrefix(alert.Secret, "whsec_") {
 			errs = append(errs, c.checkSigningSecret(section+".secret", alert.Secret))
-		}
-		if len(alert.Label) > maxLabel {
-			errs = append(errs, c.Invalid(section+".label", "has at most %d bytes", maxLabel))
-		}
-		if !slices.Contains([]language.Tag{"", language.English, language.Chinese}, alert.Language) {
-			errs = append(errs, c.Invalid(section+".language", "must be %q or %q", language.English, language.Chinese))
 		}
 	}
 	return errors.Join(errs...)

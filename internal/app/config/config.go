@@ -2,8 +2,14 @@
 // files, and says where each bad one was written.
 //
 // The files are parsed into one tree that keeps each value's line (document.go).
-// One walk over it fills a [Config] (decode.go), and each section's file then
-// checks its own settings.
+// One walk over it fills a [Config] (decode.go), and flags go over that (flags.go).
+// Each section's file then checks its own settings.
+//
+// Beside its "toml" name, a setting's field may have two tags:
+//
+//   - check:"positive" refuses a zero that was written, which would silently mean
+//     the default.
+//   - hint:"..." ends the sentence "must ...", for a value of the wrong kind.
 package config
 
 import (
@@ -62,11 +68,11 @@ type TLS struct {
 // Limits is the [limits] section.
 type Limits struct {
 	// Requests is how many requests each public feature handles at once.
-	Requests int `toml:"requests"`
+	Requests int `toml:"requests" check:"positive"`
 	// Connections is how many connections each listener holds open.
-	Connections int `toml:"connections"`
+	Connections int `toml:"connections" check:"positive"`
 	// Stall is how long a client may send or read nothing in mid-request.
-	Stall Duration `toml:"stall"`
+	Stall Duration `toml:"stall" check:"positive"`
 	// Drain is how long a stop waits for running work.
 	Drain Duration `toml:"drain"`
 }
@@ -95,6 +101,7 @@ func Load(file string, flags map[string]string) (*Config, error) {
 		Log:    Log{Format: LogText},
 
 		Telemetry: Telemetry{SampleRatio: 0.1},
+		Uploads:   Uploads{Path: "/files", Downloads: true},
 
 		file:    cmp.Or(file, os.Getenv("ONCEWARD_CONFIG")),
 		origins: map[string]origin{},
@@ -126,12 +133,6 @@ func (c *Config) checkServer() error {
 		return c.Invalid("lease", "must be between 100ms and 24h")
 	case c.Has("admin.token") && len(c.Admin.Token) < minToken:
 		return c.Invalid("admin.token", "must have at least %d characters; leave it out to have one generated", minToken)
-	case c.Limits.Requests < 1:
-		return c.Invalid("limits.requests", "must be at least 1")
-	case c.Limits.Connections < 1:
-		return c.Invalid("limits.connections", "must be at least 1")
-	case c.Limits.Stall.Duration == 0:
-		return c.Invalid("limits.stall", "must be more than zero")
 	case c.Log.Format != LogText && c.Log.Format != LogJSON:
 		return c.Invalid("log.format", "must be %q or %q", LogText, LogJSON)
 	}

@@ -33,6 +33,21 @@ func TestFlagBeatsEnvironmentBeatsFile(t *testing.T) {
 	}
 }
 
+func TestEveryFlagReachesASettingAndIsTakenAsTyped(t *testing.T) {
+	for _, flag := range config.Flags() {
+		if _, err := loadText(t, "", map[string]string{flag.Name: ""}); err == nil || !strings.HasPrefix(err.Error(), "--"+flag.Name+": ") {
+			t.Errorf("an empty --%s gave %v", flag.Name, err)
+		}
+		if _, err := loadText(t, "", map[string]string{flag.Name: "1"}); err != nil && !strings.HasPrefix(err.Error(), "--"+flag.Name+": ") {
+			t.Errorf("--%s=1 gave %v", flag.Name, err)
+		}
+	}
+	cfg, err := loadText(t, "", map[string]string{"store": "redis://:${pass}@db", "data": "./$DATA/", "admin-only": "1"})
+	if err != nil || cfg.Store != "redis://:${pass}@db" || cfg.Data != "./$DATA/" || !cfg.AdminOnly {
+		t.Errorf("got %+v, %v", cfg, err)
+	}
+}
+
 func TestAdminTokenComesFromTheEnvironment(t *testing.T) {
 	const file = "[admin]\ntoken = 'the token in the file'"
 	t.Setenv("ONCEWARD_ADMIN_TOKEN", "the token in the environment\r\n")

@@ -67,7 +67,6 @@ func (c *Config) decodeStruct(n *node, target reflect.Value, section string) err
 }
 
 // decodeKnown returns the settings for which the target struct has no field.
-// A field's "hint" tag ends the sentence "must ...", for a value of the wrong kind.
 func (c *Config) decodeKnown(given map[string]*node, target reflect.Value, section string) (unknown map[string]*node, err error) {
 	unknown = map[string]*node{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
@@ -77,9 +76,12 @@ func (c *Config) decodeKnown(given map[string]*node, target reflect.Value, secti
 			unknown[name], c.origins[setting] = given[name], given[name].origin
 			continue
 		}
-		bad := c.decode(given[name], target.FieldByIndex(field.Index), setting)
+		value := target.FieldByIndex(field.Index)
+		bad := c.decode(given[name], value, setting)
 		if _, wrongKind := errors.AsType[*kindError](bad); wrongKind && field.Tag.Get("hint") != "" {
 			bad = c.Invalid(setting, "must %s", field.Tag.Get("hint"))
+		} else if bad == nil && field.Tag.Get("check") == "positive" && (value.IsZero() || value.CanInt() && value.Int() < 0) {
+			bad = c.Invalid(setting, "must be more than zero")
 		}
 		err = errors.Join(err, bad)
 	}

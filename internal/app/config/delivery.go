@@ -14,7 +14,7 @@ import (
 // Delivery is the [delivery] section.
 type Delivery struct {
 	Destination
-	Retention Duration `toml:"retention"`
+	Retention Duration `toml:"retention" check:"positive"`
 	// Sources holds the [delivery.sources.NAME] sections. Read them with Of.
 	Sources map[string]Destination `toml:"sources"`
 	// Destinations holds the [delivery.destinations.NAME] sections. Read them with Named.
@@ -30,10 +30,10 @@ type Destination struct {
 	PreviousSecrets []string `toml:"previous_secrets"`
 	Format          string   `toml:"format"`
 	Concurrency     int      `toml:"concurrency"`
-	Timeout         Duration `toml:"timeout"`
-	MinDelay        Duration `toml:"min_delay"`
-	MaxDelay        Duration `toml:"max_delay"`
-	GiveUpAfter     Duration `toml:"give_up_after"`
+	Timeout         Duration `toml:"timeout" check:"positive"`
+	MinDelay        Duration `toml:"min_delay" check:"positive"`
+	MaxDelay        Duration `toml:"max_delay" check:"positive"`
+	GiveUpAfter     Duration `toml:"give_up_after" check:"positive"`
 	Ordered         *bool    `toml:"ordered"`
 }
 
@@ -109,13 +109,11 @@ func (d Delivery) treatsAlike(a, b string) bool {
 
 func (c *Config) checkDelivery() error {
 	d := c.Delivery
-	errs := []error{c.checkDestination("delivery", d.Destination), c.notZero("delivery.retention", d.Retention)}
+	errs := []error{c.checkDestination("delivery", d.Destination)}
 	for _, name := range slices.Sorted(maps.Keys(d.Sources)) {
 		section := "delivery.sources." + name
-		if d.Of(name).URL == "" {
-			errs = append(errs, c.Invalid(section, "needs a url, since [delivery] has none"))
-		}
-		errs = append(errs, c.checkSourceName(section, name), c.checkDestination(section, d.Sources[name]))
+		errs = append(errs, c.require(d.Of(name).URL != "", section, "needs a url, since [delivery] has none"),
+			c.checkSourceName(section, name), c.checkDestination(section, d.Sources[name]))
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.Destinations)) {
 		errs = append(errs, c.checkSubscription(name, d.Destinations[name]))
@@ -124,21 +122,14 @@ func (c *Config) checkDelivery() error {
 }
 
 func (c *Config) checkSourceName(setting, name string) error {
-	if _, known := c.Sources[name]; !known && name != uploadsSource {
-		return c.Invalid(setting, "there is no [sources.%s]; name a source, or %q", name, uploadsSource)
-	}
-	return nil
+	_, known := c.Sources[name]
+	return c.require(known || name == uploadsSource, setting, "there is no [sources.%s]; name a source, or %q", name, uploadsSource)
 }
 
 func (c *Config) checkSubscription(name string, s Subscription) error {
 	section := "delivery.destinations." + name
-	errs := []error{c.checkDestination(section, s.Destination)}
-	if s.URL == "" {
-		errs = append(errs, c.Invalid(section, "needs a url"))
-	}
-	if err := (event.Subscription{Types: s.Types}).Validate(name); err != nil {
-		errs = append(errs, c.Invalid(section, "%w", err))
-	}
+	badFilter := event.Subscription{Types: s.Types}.Validate(name)
+	errs := []error{c.checkDestination(section, s.Destination), c.require(s.URL != "", section, "needs a url"), c.require(badFilter == nil, section, "%w", badFilter)}
 	for i, source := range s.Sources {
 		errs = append(errs, c.checkSourceName(section+".sources."+strconv.Itoa(i), source))
 	}
@@ -153,11 +144,8 @@ func (c *Config) checkSubscription(name string, s Subscription) error {
 
 func (c *Config) checkDestination(section string, d Destination) error {
 	errs := []error{
-		c.notZero(section+".timeout", d.Timeout), c.notZero(section+".give_up_after", d.GiveUpAfter),
-		c.notZero(section+".min_delay", d.MinDelay), c.notZero(section+".max_delay", d.MaxDelay),
-	}
-	if d.MaxDelay.Duration > 0 && d.MaxDelay.Duration < d.MinDelay.Duration {
-		errs = append(errs, c.Invalid(section+".max_delay", "must not be less than min_delay"))
+		c.require(d.MaxDelay.Duration == 0 || d.MaxDelay.Duration >= d.MinDelay.Duration, section+".max_delay", "must not be less than min_delay"),
+		c.require(d.Format == "" || d.Format == FormatEvent || d.Format == FormatOriginal, section+".format", "must be %q or %q", FormatEvent, FormatOriginal),
 	}
 	if d.URL != "" {
 		_, err := c.HTTPURL(section+".url", d.URL)
@@ -169,9 +157,6 @@ func (c *Config) checkDestination(section string, d Destination) error {
 	for i, secret := range d.PreviousSecrets {
 		errs = append(errs, c.checkSigningSecret(section+".previous_secrets."+strconv.Itoa(i), secret))
 	}
-	if d.Format != "" && d.Format != FormatEvent && d.Format != FormatOriginal {
-		errs = append(errs, c.Invalid(section+".format", "must be %q or %q", FormatEvent, FormatOriginal))
-	}
 	if c.Has(section+".concurrency") && (d.Concurrency < 1 || d.Concurrency > event.MaxConcurrency) {
 		errs = append(errs, c.Invalid(section+".concurrency", "must be from 1 to %d", event.MaxConcurrency))
 	}
@@ -179,16 +164,6 @@ func (c *Config) checkDestination(section string, d Destination) error {
 }
 
 func (c *Config) checkSigningSecret(setting, secret string) error {
-	if _, err := webhooksig.ParseSecret(secret); err != nil {
-		return c.Invalid(setting, `%w; make one with: echo "whsec_$(openssl rand -base64 32)"`, err)
-	}
-	return nil
-}
-
-// notZero refuses a zero that was written, which would silently mean the default.
-func (c *Config) notZero(setting string, d Duration) error {
-	if c.Has(setting) && d.Duration == 0 {
-		return c.Invalid(setting, "must be more than zero")
-	}
-	return nil
+	_, err := webhooksig.ParseSecret(secret)
+	return c.require(err == nil, setting, `%w; make one with: echo "whsec_$(openssl rand -base64 32)"`, err)
 }

@@ -53,6 +53,14 @@ func (c *Config) Invalid(setting, format string, args ...any) error {
 	return &Error{origin: c.originOf(setting), setting: setting, cause: fmt.Errorf(format, args...)}
 }
 
+// require is [Config.Invalid] unless ok.
+func (c *Config) require(ok bool, setting, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return c.Invalid(setting, format, args...)
+}
+
 func (c *Config) originOf(setting string) origin {
 	for !c.Has(setting) && setting != "" {
 		setting = setting[:max(strings.LastIndexByte(setting, '.'), 0)]

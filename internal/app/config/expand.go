@@ -27,8 +27,11 @@ type unsetError struct{ name string }
 func (e *unsetError) Error() string { return "the environment variable " + e.name + " is not set" }
 
 // expand reads the environment and files into a value, and drops the stray spaces
-// and line ends that come with pasting.
+// and line ends that come with pasting. Only a file's values are expanded.
 func (o origin) expand(text string) (string, error) {
+	if o.file == "" {
+		return text, nil
+	}
 	if shellValue.MatchString(strings.TrimSpace(text)) {
 		return "", errShellSyntax
 	}
@@ -71,6 +74,8 @@ func (o origin) lookUp(name string) (value string, err error) {
 // locate makes a path relative to the file in which it was written.
 func (o origin) locate(path string) (string, error) {
 	switch {
+	case o.file == "":
+		return path, nil
 	case strings.ContainsAny(path, "\b\t\n\f\r\x1b"):
 		return "", errors.New("has a control character; " + backslashHint)
 	case path == "" || filepath.IsAbs(path):

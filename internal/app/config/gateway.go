@@ -1,28 +1,27 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
-	"net/netip"
+	"reflect"
 
 	"github.com/onceward/onceward/idem/idemhttp"
 )
 
 // Gateway is the [gateway] section.
 type Gateway struct {
-	TrustedProxies []string `toml:"trusted_proxies"`
-	ScopeHeader    string   `toml:"scope_header"`
-	AuthorizeURL   string   `toml:"authorize_url"`
+	TrustedProxies []Network `toml:"trusted_proxies"`
+	ScopeHeader    string    `toml:"scope_header"`
+	AuthorizeURL   string    `toml:"authorize_url"`
 	// CORSOrigins is nil for the default, since an empty list means no origin.
 	CORSOrigins       []string `toml:"cors_origins"`
-	KeyVersion        int      `toml:"key_version"`
+	KeyVersion        int      `toml:"key_version" check:"positive"`
 	SameScopesVersion int      `toml:"same_scopes_version"`
 	// Wait is nil for the default, since zero means not to wait.
 	Wait           *Duration `toml:"wait"`
 	Cache          *Duration `toml:"cache"`
-	Settle         Duration  `toml:"settle"`
-	MaxSpool       Size      `toml:"max_spool"`
-	MaxReplyMemory Size      `toml:"max_reply_memory"`
+	Settle         Duration  `toml:"settle" check:"positive"`
+	MaxSpool       Size      `toml:"max_spool" check:"positive"`
+	MaxReplyMemory Size      `toml:"max_reply_memory" check:"positive"`
 	SpoolDir       Path      `toml:"spool_dir"`
 
 	GatewayRules
@@ -47,10 +46,10 @@ type GatewayRules struct {
 	NotAppliedOn   []int    `toml:"not_applied_on"`
 	// NotAppliedWhen is as TOML gives it: see replyValues.
 	NotAppliedWhen map[string]any `toml:"not_applied_when"`
-	Retention      Duration       `toml:"retention"`
-	Timeout        Duration       `toml:"timeout"`
-	MaxBody        Size           `toml:"max_body"`
-	MaxReply       Size           `toml:"max_reply"`
+	Retention      Duration       `toml:"retention" check:"positive"`
+	Timeout        Duration       `toml:"timeout" check:"positive"`
+	MaxBody        Size           `toml:"max_body" check:"positive"`
+	MaxReply       Size           `toml:"max_reply" check:"positive"`
 	OnUnknown      string         `toml:"on_unknown"`
 	ReconcileURL   string         `toml:"reconcile_url"`
 	ReconcileToken string         `toml:"reconcile_token"`
@@ -85,34 +84,20 @@ func (g *Gateway) AllRoutes() []GatewayRoute {
 	return append(routes, GatewayRoute{"/", g.GatewayRules})
 }
 
+// inherit fills in what r leaves out.
 func (r GatewayRules) inherit(from GatewayRules) GatewayRules {
-	r.Upstream, r.PreserveHost = cmp.Or(r.Upstream, from.Upstream), cmp.Or(r.PreserveHost, from.PreserveHost)
-	r.ExpectContinue, r.AllowUnscoped = cmp.Or(r.ExpectContinue, from.ExpectContinue), cmp.Or(r.AllowUnscoped, from.AllowUnscoped)
-	r.Methods, r.IgnoreHeaders = listOr(r.Methods, from.Methods), listOr(r.IgnoreHeaders, from.IgnoreHeaders)
-	r.CallerHeaders, r.CallerCookies = listOr(r.CallerHeaders, from.CallerHeaders), listOr(r.CallerCookies, from.CallerCookies)
-	r.KeyFields, r.IgnoreFields = listOr(r.KeyFields, from.KeyFields), listOr(r.IgnoreFields, from.IgnoreFields)
-	r.NotAppliedOn = listOr(r.NotAppliedOn, from.NotAppliedOn)
-	if r.NotAppliedWhen == nil {
-		r.NotAppliedWhen = from.NotAppliedWhen
+	// A route that has its own way with unknown keys takes no part of the section's.
+	if r.ReconcileURL != "" {
+		from.OnUnknown = ""
+	} else if r.OnUnknown != "" && r.OnUnknown != onUnknownReconcile {
+		from.ReconcileURL = ""
 	}
-	r.RequireKey = cmp.Or(r.RequireKey, from.RequireKey)
-	r.Retention, r.Timeout = cmp.Or(r.Retention, from.Retention), cmp.Or(r.Timeout, from.Timeout)
-	r.MaxBody, r.MaxReply = cmp.Or(r.MaxBody, from.MaxBody), cmp.Or(r.MaxReply, from.MaxReply)
-	r.ReconcileToken = cmp.Or(r.ReconcileToken, from.ReconcileToken)
-	if r.ReconcileURL == "" {
-		if r.OnUnknown == "" || r.OnUnknown == onUnknownReconcile {
-			r.ReconcileURL = from.ReconcileURL
+	for field, own := range reflect.ValueOf(&r).Elem().Fields() {
+		if own.IsZero() {
+			own.Set(reflect.ValueOf(from).FieldByIndex(field.Index))
 		}
-		r.OnUnknown = cmp.Or(r.OnUnknown, from.OnUnknown)
 	}
 	return r
-}
-
-func listOr[T any](own, inherited []T) []T {
-	if own == nil {
-		return inherited
-	}
-	return own
 }
 
 // Middleware returns the options for one of AllRoutes, less the scope.
@@ -160,20 +145,4 @@ func replyValues(table map[string]any) (map[string][]string, error) {
 		}
 	}
 	return fields, nil
-}
-
-// Trusted parses TrustedProxies, each an address or a network.
-func (g *Gateway) Trusted() ([]netip.Prefix, error) {
-	var networks []netip.Prefix
-	for _, text := range g.TrustedProxies {
-		network, err := netip.ParsePrefix(text)
-		if address, bad := netip.ParseAddr(text); bad == nil {
-			network, err = address.Prefix(address.BitLen())
-		}
-		if err != nil {
-			return nil, fmt.Errorf(`%q is not an address or a network such as "10.0.0.0/8"`, text)
-		}
-		networks = append(networks, network)
-	}
-	return networks, nil
 }

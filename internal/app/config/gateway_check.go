@@ -7,35 +7,28 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"reflect"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/onceward/onceward/idem/idemhttp"
+	"github.com/onceward/onceward/internal/option"
 )
+
+const notEmpty = "cannot be empty; leave it out for the default"
 
 func (c *Config) checkGateway() error {
 	g := &c.Gateway
-	if !g.Enabled() {
-		if c.Has("gateway") {
-			return c.Invalid("gateway.upstream", "is needed: the URL of the service to make idempotent")
-		}
-		return nil
-	}
-	_, badNetwork := g.Trusted()
 	switch {
-	case badNetwork != nil:
-		return c.Invalid("gateway.trusted_proxies", "%w", badNetwork)
-	case c.Has("gateway.key_version") && g.KeyVersion < 1:
-		return c.Invalid("gateway.key_version", "must be at least 1")
+	case !g.Enabled():
+		return c.require(!c.Has("gateway"), "gateway.upstream", "is needed: the URL of the service to make idempotent")
 	case g.SameScopesVersion < 0 || g.SameScopesVersion > g.KeyVersion:
 		return c.Invalid("gateway.same_scopes_version", "must be the key_version whose change kept each caller's scope")
-	case c.Has("gateway.settle") && g.Settle.Duration == 0:
-		return c.Invalid("gateway.settle", "must be more than zero")
-	case c.Has("gateway.max_spool") && g.MaxSpool.Bytes == 0:
-		return c.Invalid("gateway.max_spool", "must be more than zero")
-	case c.Has("gateway.max_reply_memory") && g.MaxReplyMemory.Bytes == 0:
-		return c.Invalid("gateway.max_reply_memory", "must be more than zero")
+	// In a route these may be empty, to turn off what it would inherit.
+	case c.Has("gateway.caller_headers") && len(g.CallerHeaders) == 0:
+		return c.Invalid("gateway.caller_headers", notEmpty)
+	case c.Has("gateway.caller_cookies") && len(g.CallerCookies) == 0:
+		return c.Invalid("gateway.caller_cookies", notEmpty)
 	}
 	err := cmp.Or(c.checkGatewayScope(), c.checkGatewayOrigins(), c.checkGatewayRules("gateway", g.GatewayRules), c.checkGatewayRoutes())
 	if err != nil || g.Upstream == "" {
@@ -115,72 +108,49 @@ func (c *Config) checkGatewayRoutes() error {
 			return c.Invalid(section+".path", "is matched as plain, unescaped text, except that a whole segment may be *")
 		case seen[clean]:
 			return c.Invalid(section+".path", "%q already has a route", route.Path)
-		case route.Upstream == "":
+		case route.Upstream == "", c.Has(section+".upstream") && c.Gateway.Routes[i].Upstream == "":
 			return c.Invalid(section+".upstream", "is needed, here or in [gateway]: the URL of the service to make idempotent")
 		}
 		seen[clean] = true
-		// What is inherited has passed already, and a zero of the route's own must not hide behind it.
-		own := c.Gateway.Routes[i].GatewayRules
-		own.ReconcileURL = route.ReconcileURL
-		if err := cmp.Or(c.checkGatewayRules(section, own), c.checkGatewayIdentity(section, route.GatewayRules)); err != nil {
+		if err := cmp.Or(c.checkGatewayRules(section, route.GatewayRules), c.checkGatewayIdentity(section, route.GatewayRules)); err != nil {
 			return err
-		}
-		// Settings that are each right can still be at odds.
-		together := c.Gateway.Middleware(route)
-		together.Scope = anyScope
-		if err := together.Validate(); err != nil {
-			return c.Invalid(section, "%w", cmp.Or(errors.Unwrap(err), err))
 		}
 	}
 	return nil
 }
 
-// anyScope stands in for the identity, which checkGatewayIdentity sees to.
-func anyScope(*http.Request) string { return "" }
+// checkMiddleware has the middleware check its own options, and names the setting
+// behind one that it refuses.
+func (c *Config) checkMiddleware(section string, r GatewayRules) error {
+	if _, err := replyValues(r.NotAppliedWhen); err != nil {
+		return c.Invalid(section+".not_applied_when", "%w", err)
+	}
+	options := c.Gateway.Middleware(GatewayRoute{GatewayRules: r})
+	options.Scope = func(*http.Request) string { return "" } // checkGatewayIdentity sees to the real one.
+	err := options.Validate()
+	if refused, ok := errors.AsType[*option.Error](err); ok {
+		field, _ := reflect.TypeFor[GatewayRules]().FieldByName(refused.Name)
+		return c.Invalid(join(section, field.Tag.Get("toml")), "%w", refused)
+	}
+	return c.require(err == nil, section, "%w", err)
+}
 
+// checkGatewayRules is given the section's rules, or a route's with all that they inherit.
 func (c *Config) checkGatewayRules(section string, r GatewayRules) error {
-	if r.Upstream != "" || c.Has(section+".upstream") {
+	if c.Has(section + ".upstream") {
 		if err := c.checkUpstream(section+".upstream", r.Upstream); err != nil {
 			return err
 		}
 	}
-	notAppliedWhen, err := replyValues(r.NotAppliedWhen)
-	if err != nil {
-		return c.Invalid(section+".not_applied_when", "%w", err)
+	if c.Has(section+".methods") && len(r.Methods) == 0 {
+		return c.Invalid(section+".methods", notEmpty)
 	}
-	// An empty list in a route turns off what it would inherit.
-	inRoute := section != "gateway"
-	for _, setting := range []struct {
-		name  string
-		zero  bool
-		alone idemhttp.Options
-	}{
-		{"methods", len(r.Methods) == 0, idemhttp.Options{Methods: r.Methods}},
-		{"caller_headers", len(r.CallerHeaders) == 0 && !inRoute, idemhttp.Options{CallerHeaders: r.CallerHeaders}},
-		{"caller_cookies", len(r.CallerCookies) == 0 && !inRoute, idemhttp.Options{CallerCookies: r.CallerCookies}},
-		{"ignore_headers", false, idemhttp.Options{IgnoreHeaders: r.IgnoreHeaders, CallerHeaders: r.CallerHeaders}},
-		{"key_fields", false, idemhttp.Options{KeyFields: r.KeyFields, Scope: anyScope}},
-		{"ignore_fields", false, idemhttp.Options{IgnoreFields: r.IgnoreFields, KeyFields: r.KeyFields, Scope: anyScope}},
-		{"not_applied_on", false, idemhttp.Options{NotAppliedOn: r.NotAppliedOn}},
-		{"not_applied_when", false, idemhttp.Options{NotAppliedWhen: notAppliedWhen}},
-		{"retention", r.Retention.Duration == 0, idemhttp.Options{Retention: r.Retention.Duration}},
-		{"timeout", r.Timeout.Duration == 0, idemhttp.Options{Timeout: r.Timeout.Duration}},
-		{"max_body", r.MaxBody.Bytes == 0, idemhttp.Options{MaxBody: r.MaxBody.Bytes, MaxSpool: c.Gateway.MaxSpool.Bytes}},
-		{"max_reply", r.MaxReply.Bytes == 0, idemhttp.Options{MaxReply: int(r.MaxReply.Bytes)}},
-	} {
-		name := section + "." + setting.name
-		if setting.zero && c.Has(name) {
-			return c.Invalid(name, "cannot be zero or empty; leave it out for the default")
-		}
-		if err := setting.alone.Validate(); err != nil {
-			return c.Invalid(name, "%w", cmp.Or(errors.Unwrap(err), err))
-		}
+	if err := c.checkMiddleware(section, r); err != nil {
+		return err
 	}
 	switch r.OnUnknown {
 	case onUnknownHold, onUnknownRerun:
-		if r.ReconcileURL != "" {
-			return c.Invalid(section+".reconcile_url", "would never be asked, because on_unknown is %q", r.OnUnknown)
-		}
+		return c.require(r.ReconcileURL == "", section+".reconcile_url", "would never be asked, because on_unknown is %q", r.OnUnknown)
 	case "", onUnknownReconcile:
 		if r.OnUnknown != "" || r.ReconcileURL != "" {
 			_, err := c.HTTPURL(section+".reconcile_url", r.ReconcileURL)

@@ -11,8 +11,6 @@ type Telemetry struct {
 }
 
 func (c *Config) checkTelemetry() error {
-	if ratio := c.Telemetry.SampleRatio; !(ratio >= 0 && ratio <= 1) { // This catches NaN too.
-		return c.Invalid("telemetry.sample_ratio", "must be between 0 and 1")
-	}
-	return nil
+	ratio := c.Telemetry.SampleRatio
+	return c.require(ratio >= 0 && ratio <= 1, "telemetry.sample_ratio", "must be between 0 and 1")
 }

@@ -22,7 +22,7 @@ type Uploads struct {
 	TicketSecret string `toml:"ticket_secret"`
 
 	CheckURL     string   `toml:"check_url"`
-	CheckTimeout Duration `toml:"check_timeout"`
+	CheckTimeout Duration `toml:"check_timeout" check:"positive"`
 	Instant      bool     `toml:"instant"`
 
 	MaxSize       Size     `toml:"max_size"`
@@ -35,7 +35,7 @@ type Uploads struct {
 	Reserve Size `toml:"reserve"`
 
 	CORSOrigins []string `toml:"cors_origins"`
-	// Downloads is true unless it is given.
+
 	Downloads           bool `toml:"downloads"`
 	RedirectDownloads   bool `toml:"redirect_downloads"`
 	InterimThroughProxy bool `toml:"interim_through_proxy"`
@@ -56,10 +56,6 @@ func (c *Config) ServesUploads() bool {
 
 func (c *Config) checkUploads() error {
 	u := &c.Uploads
-	u.Downloads = u.Downloads || !c.Has("uploads.downloads")
-	if !c.Has("uploads.path") {
-		u.Path = "/files"
-	}
 	folder := strings.TrimSuffix(u.Path, "/")
 	u.Path = folder + "/"
 	switch {
@@ -73,8 +69,6 @@ func (c *Config) checkUploads() error {
 		return c.Invalid("uploads.ticket_secret", "must have at least %d bytes; make one with: openssl rand -hex 32", minTicketSecret)
 	case u.RedirectDownloads && c.Blob == "":
 		return c.Invalid("uploads.redirect_downloads", "needs files in a bucket; set blob")
-	case c.Has("uploads.check_timeout") && u.CheckTimeout.Duration <= 0:
-		return c.Invalid("uploads.check_timeout", "must be more than zero")
 	case c.Has("uploads.expire_after") && u.ExpireAfter.Duration < 100*time.Millisecond:
 		return c.Invalid("uploads.expire_after", "must be at least 100ms")
 	case c.Has("uploads.reserve") && u.Reserve.Bytes < minUploadReserve:

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"math"
+	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -47,5 +48,20 @@ func (s *Size) UnmarshalText(raw []byte) error {
 		return fmt.Errorf(`%q is not a size such as "512KiB", "1.5GB" or "1TiB"`, text)
 	}
 	s.Bytes = int64(bytes)
+	return nil
+}
+
+// A Network is written as "10.0.0.0/8", or as one address.
+type Network struct{ Prefix netip.Prefix }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (n *Network) UnmarshalText(text []byte) (err error) {
+	n.Prefix, err = netip.ParsePrefix(string(text))
+	if address, bad := netip.ParseAddr(string(text)); bad == nil {
+		n.Prefix, err = address.Prefix(address.BitLen())
+	}
+	if err != nil {
+		return fmt.Errorf(`%q is not an address or a network such as "10.0.0.0/8"`, text)
+	}
 	return nil
 }

@@ -26,7 +26,7 @@ const (
 func (s *server) setUpAdmin(ctx context.Context) error {
 	where := "the token that you set"
 	if s.cfg.Admin.Token == "" {
-		where = "the token in " + s.dataFile(AdminTokenFile)
+		where = "the token in " + dataFile(s.cfg, AdminTokenFile)
 	}
 	token, named, err := s.adminTokens(ctx, s.cfg)
 	if err != nil {
@@ -47,7 +47,7 @@ func (s *server) setUpAdmin(ctx context.Context) error {
 		token, named, err := s.adminTokens(ctx, cfg)
 		return func() { api.SetTokens(token, named) }, err
 	})
-	if err := s.setUpAlerts(api); err != nil {
+	if err := s.setUpAlerts(ctx, api); err != nil {
 		return err
 	}
 	api.Register(s.admin)

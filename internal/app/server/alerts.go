@@ -15,12 +15,7 @@ import (
 	"github.com/onceward/onceward/key"
 )
 
-type alertsPart struct {
-	// alerts runs with AdminOnly too, for a program that has no alerts of its own.
-	alerts *alerts.Monitor
-}
-
-func (s *server) setUpAlerts(api *admin.API) (err error) {
+func (s *server) setUpAlerts(ctx context.Context, api *admin.API) (err error) {
 	host, _ := os.Hostname()
 	data, _ := filepath.Abs(string(s.cfg.Data))
 	s.alerts, err = alerts.New(alerts.Options{
@@ -34,11 +29,9 @@ func (s *server) setUpAlerts(api *admin.API) (err error) {
 		return err
 	}
 	api.Alerts = s.alerts
-	s.setAlertTargets(s.cfg)
-	s.reloaders = append(s.reloaders, func(_ context.Context, cfg *config.Config) (func(), error) {
+	return s.applyAndReload(ctx, func(_ context.Context, cfg *config.Config) (func(), error) {
 		return func() { s.setAlertTargets(cfg) }, nil
 	})
-	return nil
 }
 
 func (s *server) setAlertTargets(cfg *config.Config) {

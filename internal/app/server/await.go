@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -30,7 +29,7 @@ const outageReminder = 30 * time.Second
 // it traffic. The public one stays closed, so that a proxy tries another node.
 func awaitStore(ctx context.Context, s *server, outage error, open func() (*store.Store, error)) (*store.Store, error) {
 	probes := http.NewServeMux()
-	probes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	probes.HandleFunc("GET /healthz", serveHealth)
 	probes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "waiting for the store", http.StatusServiceUnavailable)
 	})
@@ -48,10 +47,8 @@ func awaitStore(ctx context.Context, s *server, outage error, open func() (*stor
 			s.log.Error("cannot reach the store; waiting for it, and serving nothing until then", "error", outage)
 			logged = time.Now()
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(reopenBackoff.Wait(attempt)):
+		if err := retry.Sleep(ctx, reopenBackoff.Wait(attempt)); err != nil {
+			return nil, err
 		}
 		var st *store.Store
 		st, outage = open()

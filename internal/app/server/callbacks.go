@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/onceward/onceward/event"
 	"github.com/onceward/onceward/inbox"
@@ -16,13 +15,6 @@ import (
 )
 
 const callbacksPath = "/callbacks/"
-
-type callbacksPart struct {
-	// inbox exists whether or not it has sources. With AdminOnly it has none.
-	inbox *inbox.Inbox
-	// judge changes with the sources.
-	judge atomic.Pointer[event.Judge]
-}
 
 func (s *server) setUpCallbacks(ctx context.Context) (err error) {
 	s.inbox, err = inbox.New(s.store, s.events, inbox.Options{
@@ -34,11 +26,9 @@ func (s *server) setUpCallbacks(ctx context.Context) (err error) {
 	if err != nil || s.cfg.AdminOnly {
 		return err
 	}
-	setSources, err := s.prepareSources(ctx, s.cfg)
-	if err != nil {
+	if err := s.applyAndReload(ctx, s.prepareSources); err != nil {
 		return err
 	}
-	setSources()
 	if !s.checking {
 		// Other nodes must know of the sources before this one is ready. After a
 		// failure, Run tries again and logs it.
@@ -46,7 +36,6 @@ func (s *server) setUpCallbacks(ctx context.Context) (err error) {
 	}
 	s.mountCallbacks()
 	s.workers = append(s.workers, s.inbox.Run)
-	s.reloaders = append(s.reloaders, s.prepareSources)
 	if len(s.cfg.Sources) > 0 {
 		s.hints = append(s.hints, s.hintAtCallbacks)
 	}

@@ -15,11 +15,6 @@ const (
 	maxCheckLease = 10 * time.Second
 )
 
-type checksPart struct {
-	// checks follows the inbox's sources by itself, and is idle if none can be checked.
-	checks *paymentcheck.Checker
-}
-
 func (s *server) setUpChecks(context.Context) (err error) {
 	options := paymentcheck.Options{Lease: min(max(s.cfg.Lease.Duration, minCheckLease), maxCheckLease), Logger: s.log}
 	if s.cfg.Store == "" { // Otherwise the data folder may be read-only.

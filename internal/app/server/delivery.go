@@ -21,11 +21,6 @@ const (
 	maxEventLease = 5 * time.Second
 )
 
-type deliveryPart struct {
-	// events exists whether or not anything is delivered.
-	events *event.Queue
-}
-
 func (s *server) setUpDelivery(ctx context.Context) error {
 	options, generatedSecret, err := s.queueOptions(ctx, s.cfg)
 	if err != nil {
@@ -41,7 +36,7 @@ func (s *server) setUpDelivery(ctx context.Context) error {
 	s.warnOfWaitingSources(s.cfg)
 	if generatedSecret {
 		s.hints = append(s.hints, func(_, _ string) string {
-			return fmt.Sprintf("Events are signed with the secret in %s", s.dataFile(eventSecretName))
+			return fmt.Sprintf("Events are signed with the secret in %s", dataFile(s.cfg, eventSecretName))
 		})
 	}
 	return nil

@@ -15,11 +15,6 @@ import (
 	"github.com/onceward/onceward/store"
 )
 
-type gatewayPart struct {
-	// keys is there even with no upstream, for the keys of library users.
-	keys *idem.Engine
-}
-
 func (s *server) setUpGateway(ctx context.Context) error {
 	cfg := &s.cfg.Gateway
 	options := idem.Options{
@@ -85,13 +80,12 @@ func locateKeyChange(cfg *config.Config, err error) error {
 }
 
 func gatewayOptions(cfg *config.Gateway) (gateway.Options, error) {
-	trusted, err := cfg.Trusted()
-	if err != nil {
-		return gateway.Options{}, err
-	}
 	options := gateway.Options{
-		TrustedProxies: trusted, ScopeHeader: cfg.ScopeHeader, AuthorizeURL: cfg.AuthorizeURL, CORSOrigins: cfg.CORSOrigins,
+		ScopeHeader: cfg.ScopeHeader, AuthorizeURL: cfg.AuthorizeURL, CORSOrigins: cfg.CORSOrigins,
 		KeyVersion: cfg.KeyVersion, SameScopesVersion: cfg.SameScopesVersion,
+	}
+	for _, network := range cfg.TrustedProxies {
+		options.TrustedProxies = append(options.TrustedProxies, network.Prefix)
 	}
 	for _, r := range cfg.AllRoutes() {
 		upstream, err := url.Parse(r.Upstream)

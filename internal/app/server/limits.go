@@ -3,7 +3,6 @@ package server
 import (
 	"net/http"
 	"strings"
-	"sync/atomic"
 
 	"github.com/onceward/onceward/internal/admission"
 	"github.com/onceward/onceward/internal/app/config"
@@ -57,11 +56,6 @@ func (s *server) capacity() capacity {
 	c := fit(s.cfg.Limits, descriptors.Limit(), costs, callbacks)
 	s.requestLimit.Store(int64(c.requests))
 	return c
-}
-
-type limitsPart struct {
-	// requestLimit is capacity's last result, which each new connection renews.
-	requestLimit atomic.Int64
 }
 
 func (s *server) connectionLimit(side side) int {

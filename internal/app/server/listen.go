@@ -13,9 +13,11 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/onceward/onceward/internal/admission"
+	"github.com/onceward/onceward/internal/app/admin/adminapi"
 	"github.com/onceward/onceward/internal/app/config"
 )
 
@@ -116,6 +118,23 @@ func (s *server) reloadableTLS(side side, first *tls.Config) *tls.Config {
 		MinVersion:         tls.VersionTLS12,
 		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return current.Load(), nil },
 	}
+}
+
+func (s *server) currentTLS(side side) *atomic.Pointer[tls.Config] {
+	if side == adminSide {
+		return &s.adminTLS
+	}
+	return &s.publicTLS
+}
+
+// certificates describes what the listeners present now.
+func (s *server) certificates() (all []adminapi.Certificate) {
+	for _, side := range []side{publicSide, adminSide} {
+		if secure := s.currentTLS(side).Load(); secure != nil {
+			all = append(all, adminapi.Certificate{Setting: string(side) + "tls", Expires: secure.Certificates[0].Leaf.NotAfter.UTC()})
+		}
+	}
+	return all
 }
 
 // reachable returns an address at which this machine reaches the listener.

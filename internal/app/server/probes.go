@@ -18,10 +18,12 @@ func ping(ctx context.Context, st *store.Store) error {
 	return err
 }
 
+func serveHealth(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
+
 // addProbes needs no token, so its answers give no detail. The admin listener
 // is served last, so any answer shows that the public one is open.
 func (s *server) addProbes(running context.Context) {
-	s.admin.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	s.admin.HandleFunc("GET /healthz", serveHealth)
 	s.admin.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case running.Err() != nil:

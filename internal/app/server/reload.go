@@ -3,10 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"sync"
-	"sync/atomic"
-
-	"go.opentelemetry.io/otel/metric"
 
 	"github.com/onceward/onceward/internal/app/admin/adminapi"
 	"github.com/onceward/onceward/internal/app/config"
@@ -16,27 +12,15 @@ import (
 // Once every reloader has succeeded, their apply functions are called in order.
 type reloader func(ctx context.Context, cfg *config.Config) (apply func(), err error)
 
-type reloadPart struct {
-	// load reads the configuration afresh.
-	load      func() (*config.Config, error)
-	reloaders []reloader
-	reloading sync.Mutex
-	// reloadFailure is why the latest reload failed, or nil.
-	reloadFailure atomic.Pointer[string]
-}
-
-func (s *server) setUpReload(context.Context) error {
-	_, err := s.telemetry.Meter.Int64ObservableGauge("onceward.config.reload_failed",
-		metric.WithDescription("1 if the latest reload of the configuration failed"),
-		metric.WithInt64Callback(func(_ context.Context, gauge metric.Int64Observer) error {
-			var failed int64
-			if s.reloadFailure.Load() != nil {
-				failed = 1
-			}
-			gauge.Observe(failed)
-			return nil
-		}))
-	return err
+// applyAndReload applies the present configuration through prepare, and each later one too.
+func (s *server) applyAndReload(ctx context.Context, prepare reloader) error {
+	apply, err := prepare(ctx, s.cfg)
+	if err != nil {
+		return err
+	}
+	apply()
+	s.reloaders = append(s.reloaders, prepare)
+	return nil
 }
 
 // reload applies all that can change in a running server or, after an error, none of it.

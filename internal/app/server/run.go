@@ -28,8 +28,7 @@ type Options struct {
 
 // Run serves until ctx ends or a part fails, and then stops gracefully.
 func Run(ctx context.Context, cfg *config.Config, opts Options) (err error) {
-	s := &server{cfg: cfg, log: opts.Logger}
-	s.load = opts.Reload
+	s := &server{cfg: cfg, log: opts.Logger, load: opts.Reload}
 	defer func() { err = errors.Join(err, s.close()) }()
 	s.store, err = OpenStore(ctx, cfg, s.log)
 	if err != nil {

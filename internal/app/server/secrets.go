@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/onceward/onceward/internal/app/config"
 	"github.com/onceward/onceward/internal/codec"
@@ -17,11 +16,8 @@ const (
 	secretFormat = 1
 )
 
-// dataFile returns the path of a file under the data folder.
-func (s *server) dataFile(name string) string { return filepath.Join(string(s.cfg.Data), name) }
-
 // generatedSecret returns the secret of that name, such as "admin-token", and
-// keeps a copy in dataFile(name) for people and commands to read.
+// keeps a copy in the data folder, under that name, for people and commands to read.
 //
 // The store decides, so that all its nodes agree. A store that has none takes
 // the file's, so that moving to another store keeps the secret.
@@ -32,7 +28,7 @@ func (s *server) generatedSecret(ctx context.Context, name string, generate func
 	if secret, known := s.generated.Load(name); known { // So a reload works while the store is down.
 		return secret.(string), nil
 	}
-	saved, err := config.ReadLine(s.dataFile(name))
+	saved, err := config.ReadLine(dataFile(s.cfg, name))
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return "", err
 	}
@@ -55,7 +51,7 @@ func (s *server) generatedSecret(ctx context.Context, name string, generate func
 		return secret, nil
 	}
 	if saved != "" {
-		s.log.Warn("replacing a file with the store's secret; to choose your own, set it in the configuration", "file", s.dataFile(name))
+		s.log.Warn("replacing a file with the store's secret; to choose your own, set it in the configuration", "file", dataFile(s.cfg, name))
 	}
 	return secret, s.writeDataFile(name, secret)
 }
@@ -75,5 +71,5 @@ func (s *server) writeDataFile(name, line string) error {
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), s.dataFile(name))
+	return os.Rename(file.Name(), dataFile(s.cfg, name))
 }

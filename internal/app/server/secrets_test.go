@@ -7,7 +7,7 @@ import (
 
 func TestSecretFileMayBeSavedByNotepad(t *testing.T) {
 	s := bareServer(t)
-	if err := os.WriteFile(s.dataFile("token"), []byte("\ufeffchosen by a person\r\n"), 0o600); err != nil {
+	if err := os.WriteFile(dataFile(s.cfg, "token"), []byte("\ufeffchosen by a person\r\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	if secret, err := s.generatedSecret(t.Context(), "token", nil); secret != "chosen by a person" {

@@ -2,14 +2,24 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"github.com/onceward/onceward/blob"
+	"github.com/onceward/onceward/event"
+	"github.com/onceward/onceward/idem"
+	"github.com/onceward/onceward/inbox"
+	"github.com/onceward/onceward/internal/app/alerts"
 	"github.com/onceward/onceward/internal/app/config"
+	"github.com/onceward/onceward/internal/app/telemetry"
+	"github.com/onceward/onceward/paymentcheck"
 	"github.com/onceward/onceward/store"
+	"github.com/onceward/onceward/upload"
 )
 
 type server struct {
@@ -22,17 +32,30 @@ type server struct {
 	// generated maps the names of generated secrets to their values.
 	generated sync.Map
 
-	// What each feature shares with those set up after it.
-	telemetryPart
-	deliveryPart
-	callbacksPart
-	checksPart
-	uploadsPart
-	gatewayPart
-	limitsPart
-	reloadPart
-	alertsPart
-	certificatesPart
+	// Each feature is there for those set up after it, even if it is not configured.
+	// With AdminOnly, the inbox has no sources and only the alerts run.
+	telemetry *telemetry.Telemetry
+	events    *event.Queue
+	inbox     *inbox.Inbox
+	checks    *paymentcheck.Checker
+	uploads   *upload.Service
+	keys      *idem.Engine
+	alerts    *alerts.Monitor
+	// blobs is nil if this node takes no uploads, and uploads then only lists and cancels.
+	blobs blob.Store
+
+	// load reads the configuration afresh, for the reloaders.
+	load      func() (*config.Config, error)
+	reloaders []reloader
+	reloading sync.Mutex
+	// reloadFailure is why the latest reload failed, or nil.
+	reloadFailure atomic.Pointer[string]
+	// judge changes with the sources.
+	judge atomic.Pointer[event.Judge]
+	// publicTLS and adminTLS are what each listener presents now, or nil for plain HTTP.
+	publicTLS, adminTLS atomic.Pointer[tls.Config]
+	// requestLimit is the last result of capacity, which each new connection calls.
+	requestLimit atomic.Int64
 
 	public router
 	admin  *http.ServeMux
@@ -54,7 +77,7 @@ type server struct {
 func (s *server) assemble(ctx context.Context) error {
 	s.admin = http.NewServeMux()
 	for _, setUp := range []func(context.Context) error{
-		s.setUpTelemetry, s.setUpDelivery, s.setUpCallbacks, s.setUpChecks, s.setUpUploads, s.setUpGateway, s.setUpGauges, s.setUpCertificateGauge, s.setUpReload, s.setUpAdmin,
+		s.setUpTelemetry, s.setUpDelivery, s.setUpCallbacks, s.setUpChecks, s.setUpUploads, s.setUpGateway, s.setUpGauges, s.setUpAdmin,
 	} {
 		if err := setUp(ctx); err != nil {
 			return err

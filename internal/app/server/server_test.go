@@ -169,7 +169,7 @@ func TestFilesAreSentWholeAndInRanges(t *testing.T) {
 func TestGeneratedSecretIsSharedByNodesAndFollowsTheDataFolder(t *testing.T) {
 	secretOf := func(s *server, proposal string) string {
 		secret, err := s.generatedSecret(t.Context(), "token", func() string { return proposal })
-		saved, _ := os.ReadFile(s.dataFile("token"))
+		saved, _ := os.ReadFile(dataFile(s.cfg, "token"))
 		if err != nil || string(saved) != secret+"\n" {
 			t.Fatalf("got %q, %v, with %q on disk", secret, err, saved)
 		}

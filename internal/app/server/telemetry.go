@@ -9,6 +9,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/onceward/onceward/idem"
@@ -18,10 +19,6 @@ import (
 
 // lastPushTimeout keeps a dead collector from holding up a stop.
 const lastPushTimeout = 3 * time.Second
-
-type telemetryPart struct {
-	telemetry *telemetry.Telemetry
-}
 
 func (s *server) setUpTelemetry(ctx context.Context) (err error) {
 	settings := s.cfg.Telemetry
@@ -54,28 +51,48 @@ const (
 
 // setUpGauges reports what only the whole server knows.
 func (s *server) setUpGauges(context.Context) error {
-	_, diskErr := s.telemetry.Meter.Int64ObservableGauge("onceward.disk.free",
-		metric.WithUnit("By"), metric.WithDescription("Free space under the data folder"),
-		metric.WithInt64Callback(func(_ context.Context, gauge metric.Int64Observer) error {
-			if free, ok := s.freeDisk(); ok {
-				gauge.Observe(free)
-			}
-			return nil
-		}))
-	// An owner that was killed counts nothing, so its key shows only here.
-	_, keysErr := s.telemetry.Meter.Int64ObservableGauge("onceward.idem.unknown_keys",
-		metric.WithUnit("{key}"), metric.WithDescription("Keys whose outcome is unknown, up to 1,000"),
-		metric.WithInt64Callback(func(ctx context.Context, gauge metric.Int64Observer) error {
-			ctx, cancel := context.WithTimeout(ctx, gaugeTimeout)
-			defer cancel()
-			if count, err := s.keys.Count(ctx, idem.Unknown, maxCountedKeys); err != nil {
-				otel.Handle(err) // Returning it would keep every other metric from being pushed.
-			} else {
-				gauge.Observe(int64(count))
-			}
-			return nil
-		}))
-	return errors.Join(diskErr, keysErr)
+	gauge := func(name, unit, description string, observe func(context.Context, metric.Int64Observer)) error {
+		// A callback that failed would keep every other metric from being pushed.
+		callback := func(ctx context.Context, to metric.Int64Observer) error { observe(ctx, to); return nil }
+		_, err := s.telemetry.Meter.Int64ObservableGauge(name, metric.WithUnit(unit), metric.WithDescription(description), metric.WithInt64Callback(callback))
+		return err
+	}
+	return errors.Join(
+		gauge("onceward.disk.free", "By", "Free space under the data folder", s.observeFreeDisk),
+		gauge("onceward.idem.unknown_keys", "{key}", "Keys whose outcome is unknown, up to 1,000", s.observeUnknownKeys),
+		gauge("onceward.listener.certificate.expiry", "s", "When a listener's own certificate expires, in Unix time", s.observeCertificates),
+		gauge("onceward.config.reload_failed", "", "1 if the latest reload of the configuration failed", s.observeReload))
+}
+
+func (s *server) observeFreeDisk(_ context.Context, gauge metric.Int64Observer) {
+	if free, ok := s.freeDisk(); ok {
+		gauge.Observe(free)
+	}
+}
+
+// observeUnknownKeys asks the store, since no counter shows the key of an owner that was killed.
+func (s *server) observeUnknownKeys(ctx context.Context, gauge metric.Int64Observer) {
+	ctx, cancel := context.WithTimeout(ctx, gaugeTimeout)
+	defer cancel()
+	if count, err := s.keys.Count(ctx, idem.Unknown, maxCountedKeys); err != nil {
+		otel.Handle(err)
+	} else {
+		gauge.Observe(int64(count))
+	}
+}
+
+func (s *server) observeCertificates(_ context.Context, gauge metric.Int64Observer) {
+	for _, certificate := range s.certificates() {
+		gauge.Observe(certificate.Expires.Unix(), metric.WithAttributes(attribute.String("setting", certificate.Setting)))
+	}
+}
+
+func (s *server) observeReload(_ context.Context, gauge metric.Int64Observer) {
+	var failed int64
+	if s.reloadFailure.Load() != nil {
+		failed = 1
+	}
+	gauge.Observe(failed)
 }
 
 // freeDisk reports false if there is no data folder, as on a node that keeps nothing there.

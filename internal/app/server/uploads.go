@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"sync/atomic"
 
-	"github.com/onceward/onceward/blob"
 	"github.com/onceward/onceward/event"
 	"github.com/onceward/onceward/internal/app/config"
 	"github.com/onceward/onceward/upload"
@@ -23,15 +22,6 @@ const (
 	// authorizerConnections is how many idle connections to the application are kept.
 	authorizerConnections = 64
 )
-
-type uploadsPart struct {
-	// uploads always exists. Unless blobs is set, it only lists and cancels.
-	uploads *upload.Service
-	// blobs is nil if this node takes no uploads.
-	blobs blob.Store
-	// uploadOptions are the public handler's.
-	uploadOptions uploadhttp.Options
-}
 
 func (s *server) setUpUploads(ctx context.Context) (err error) {
 	settings := s.cfg.Uploads
@@ -53,7 +43,7 @@ func (s *server) setUpUploads(ctx context.Context) (err error) {
 		Logger:        s.log,
 	}
 	if settings.CheckURL != "" {
-		if err := s.setUpCheck(ctx, &options); err != nil {
+		if err := s.setUpFileCheck(ctx, &options); err != nil {
 			return err
 		}
 	}
@@ -74,7 +64,7 @@ func (s *server) setUpUploads(ctx context.Context) (err error) {
 
 func (s *server) serveUploads(ctx context.Context) error {
 	settings := s.cfg.Uploads
-	s.uploadOptions = uploadhttp.Options{
+	options := uploadhttp.Options{
 		Path:                settings.Path,
 		PublicURL:           settings.PublicURL,
 		Tokens:              settings.Tokens,
@@ -88,10 +78,10 @@ func (s *server) serveUploads(ctx context.Context) error {
 		Stall:               s.cfg.Limits.Stall.Duration,
 		Logger:              s.log,
 	}
-	if err := s.chooseUploaders(ctx); err != nil {
+	if err := s.chooseUploaders(ctx, &options); err != nil {
 		return err
 	}
-	handler, err := uploadhttp.New(s.uploads, s.uploadOptions)
+	handler, err := uploadhttp.New(s.uploads, options)
 	if err != nil {
 		return s.cfg.Invalid(uploadSettingOf(err), "%w", err)
 	}
@@ -116,9 +106,9 @@ func (s *server) applicationTransport() http.RoundTripper {
 	return transport
 }
 
-// setUpCheck asks check_url about each file. Questions are signed as the events of
+// setUpFileCheck asks check_url about each file. Questions are signed as the events of
 // uploads are, so a reload that changes those secrets changes these.
-func (s *server) setUpCheck(ctx context.Context, options *upload.Options) error {
+func (s *server) setUpFileCheck(ctx context.Context, options *upload.Options) error {
 	settings, transport := s.cfg.Uploads, s.applicationTransport()
 	var current atomic.Pointer[uploadhttp.Checker]
 	prepare := func(ctx context.Context, cfg *config.Config) (apply func(), err error) {
@@ -138,23 +128,17 @@ func (s *server) setUpCheck(ctx context.Context, options *upload.Options) error 
 		}
 		return func() { current.Store(checker) }, nil
 	}
-	apply, err := prepare(ctx, s.cfg)
-	if err != nil {
-		return err
-	}
-	apply()
-	s.reloaders = append(s.reloaders, prepare)
 	options.Check = func(ctx context.Context, u upload.Upload, content io.Reader) error {
 		return current.Load().Check(ctx, u, content)
 	}
-	return nil
+	return s.applyAndReload(ctx, prepare)
 }
 
-func (s *server) chooseUploaders(ctx context.Context) (err error) {
+func (s *server) chooseUploaders(ctx context.Context, options *uploadhttp.Options) (err error) {
 	settings, tokenFlag := s.cfg.Uploads, ""
 	switch {
 	case settings.AuthorizeURL != "":
-		s.uploadOptions.Authorize, err = uploadhttp.AskURL(settings.AuthorizeURL, s.applicationTransport())
+		options.Authorize, err = uploadhttp.AskURL(settings.AuthorizeURL, s.applicationTransport())
 		if err != nil {
 			return s.cfg.Invalid("uploads.authorize_url", "%w", err)
 		}
@@ -166,8 +150,8 @@ func (s *server) chooseUploaders(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		s.uploadOptions.Tokens = map[string]string{generatedTenant: token}
-		tokenFlag = fmt.Sprintf(` --token "$(cat %q)"`, s.dataFile(uploadTokenName))
+		options.Tokens = map[string]string{generatedTenant: token}
+		tokenFlag = fmt.Sprintf(` --token "$(cat %q)"`, dataFile(s.cfg, uploadTokenName))
 	}
 	s.hints = append(s.hints, func(publicURL, _ string) string {
 		return fmt.Sprintf("Send a first file:\n  onceward upload --to %s%s%s FILE", publicURL, settings.Path, tokenFlag)
