@@ -3,8 +3,6 @@ package inbox
 import (
 	"errors"
 	"io"
-	"net/http"
-	"time"
 )
 
 const (
@@ -19,13 +17,13 @@ const (
 // readBody also returns how much of the budget it took, which the caller must
 // release even after an error. The buffer doubles as bytes arrive, so a sender
 // holds little more than it has sent, whatever length it declares.
-func (in *Inbox) readBody(w http.ResponseWriter, r *http.Request, limit int64) (body []byte, taken int64, err error) {
-	if r.ContentLength > limit {
-		return nil, 0, Refuse(CauseTooLarge, "the body has %d bytes, and the source's limit is %d", r.ContentLength, limit)
+func (in *Inbox) readBody(r io.Reader, declared, limit int64) (body []byte, taken int64, err error) {
+	if declared > limit {
+		return nil, 0, Refuse(CauseTooLarge, "the body has %d bytes, and the source's limit is %d", declared, limit)
 	}
 	most := limit
-	if r.ContentLength > 0 {
-		most = r.ContentLength
+	if declared > 0 {
+		most = declared
 	}
 	for err == nil && int64(len(body)) <= most {
 		if len(body) == cap(body) {
@@ -39,7 +37,7 @@ func (in *Inbox) readBody(w http.ResponseWriter, r *http.Request, limit int64) (
 			body = append(make([]byte, 0, size), body...)
 		}
 		var n int
-		n, err = r.Body.Read(body[len(body):cap(body)])
+		n, err = r.Read(body[len(body):cap(body)])
 		body = body[:len(body)+n]
 	}
 	switch {
@@ -48,13 +46,5 @@ func (in *Inbox) readBody(w http.ResponseWriter, r *http.Request, limit int64) (
 	case !errors.Is(err, io.EOF):
 		return nil, taken, Refuse(CauseMalformed, "the body did not arrive whole: %v", err)
 	}
-	// After the body, net/http keeps reading to notice a hang-up. If that read timed
-	// out, it would cancel the request while the notice is being stored.
-	setReadDeadline(w, time.Time{})
 	return body, taken, nil
-}
-
-// setReadDeadline leaves a writer that has no deadlines to its server's timeouts.
-func setReadDeadline(w http.ResponseWriter, deadline time.Time) {
-	_ = http.NewResponseController(w).SetReadDeadline(deadline)
 }

@@ -3,12 +3,14 @@ package inbox
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"runtime/debug"
 	"strings"
 	"time"
 
 	"github.com/onceward/onceward/event"
+	"github.com/onceward/onceward/internal/admission"
 	"github.com/onceward/onceward/internal/wire"
 )
 
@@ -20,7 +22,7 @@ const (
 
 // ServeHTTP answers with success only once the notice's events are durable.
 func (in *Inbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	setReadDeadline(w, time.Now().Add(in.bodyTimeout))
+	content := admission.WatchWhole(w, r, in.bodyTimeout)
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
 		problem := wire.Problem{Status: http.StatusMethodNotAllowed, Code: wire.CodeMethodNotAllowed, Detail: "notices are sent by POST"}
@@ -34,7 +36,7 @@ func (in *Inbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		in.refuse(w, r, in.noSource, in.whyNoSource(r, to.source, len(sources) == 0))
 		return
 	}
-	reply, err := in.receive(w, r, src, to)
+	reply, err := in.receive(r, content, src, to)
 	if err != nil {
 		in.refuse(w, r, src, err)
 		return
@@ -50,7 +52,7 @@ func (in *Inbox) whyNoSource(r *http.Request, name string, hasNone bool) error {
 	return Refuse(CauseUnknownSource, "no source is named %.70q", name)
 }
 
-func (in *Inbox) receive(w http.ResponseWriter, r *http.Request, src *source, to address) (reply Reply, err error) {
+func (in *Inbox) receive(r *http.Request, content io.Reader, src *source, to address) (reply Reply, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = &Refusal{Cause: CauseInternal, Detail: fmt.Sprint("panic: ", cause), stack: string(debug.Stack())}
@@ -59,7 +61,7 @@ func (in *Inbox) receive(w http.ResponseWriter, r *http.Request, src *source, to
 	if size := len(r.URL.Path) + len(r.URL.RawQuery); size > maxURL {
 		return Reply{}, Refuse(CauseMalformed, "the URL has %d bytes, and the limit is %d", size, maxURL)
 	}
-	body, taken, err := in.readBody(w, r, src.MaxBody)
+	body, taken, err := in.readBody(content, r.ContentLength, src.MaxBody)
 	if taken > 0 {
 		defer in.largeBodies.Release(taken)
 	}

@@ -8,13 +8,14 @@ import (
 	"time"
 )
 
-// A Body is the body of a request. It fails when it stalls or is cut, however
-// long the whole of it takes.
+// A Body is the body of a request. It fails when it stalls or is cut.
 type Body struct {
 	source  io.ReadCloser
 	request *request
 	// stall is zero if the handler sets deadlines itself.
 	stall time.Duration
+	// whole makes stall the time for all of the body, and not for each read.
+	whole bool
 	err   error
 }
 
@@ -28,6 +29,13 @@ func Watch(w http.ResponseWriter, r *http.Request, stall time.Duration) *Body {
 	b.stall = stall
 	// This also bounds net/http's own reading of a body that was refused.
 	b.setDeadline(time.Now().Add(stall))
+	return b
+}
+
+// WatchWhole is [Watch] for a body that must all arrive within timeout.
+func WatchWhole(w http.ResponseWriter, r *http.Request, timeout time.Duration) *Body {
+	b := Watch(w, r, timeout)
+	b.whole = true
 	return b
 }
 
@@ -61,7 +69,9 @@ func (b *Body) Read(p []byte) (n int, _ error) {
 	if b.err != nil {
 		return 0, b.err
 	}
-	b.setDeadline(time.Now().Add(b.stall))
+	if !b.whole {
+		b.setDeadline(time.Now().Add(b.stall))
+	}
 	b.request.countWait(reading, 1, 0)
 	n, b.err = b.source.Read(p)
 	wasCut := b.request.endRead(n, b.err != nil)
