@@ -17,7 +17,32 @@ archives:
       - goos: windows
         formats: [zip]
     wrap_in_directory: true
-    files: [LICENSE, README.md, README.zh-CN.md, CHANGELOG.md, CONTRIBUTING.md, docs/*.md, docs/zh-CN/*, docs/img/*, deploy/*]
+    # The manual, and all that it links to. No pattern descends by itself, since that
+    # would take in the node_modules of an example that has been run.
+    files:
+      - "LICENSE"
+      - "*.md"
+      - "docs/*.md"
+      - "docs/zh-CN/*.md"
+      - "docs/img/*.*"
+      - "deploy/*.*"
+      - "bench/README.md"
+      - "examples/README.md"
+      - "examples/*/*.go"
+      - "examples/frameworks/go.*"
+      - "examples/gallery/*.mjs"
+      - "examples/gallery/onceward.toml"
+      - "examples/gallery/package.json"
+      - "examples/gallery/public/*.*"
+      - "examples/receivers/*/?eceiver.*"
+      - "examples/receivers/node/package*.json"
+      - "*/doc.go"
+      - "*/*/doc.go"
+      - "internal/app/*/doc.go"
+      - "idem/internal/exchange/impersonal.go"
+      - "internal/app/admin/openapi.yaml"
+      - "store/internal/merge/merge.go"
+      - "upload/uploadhttp/example_test.go"
 
 checksum:
   name_template: checksums.txt
