@@ -36,27 +36,43 @@ func TestWhatEachReleaseWroteStillOpens(t *testing.T) {
 		for _, form := range forms {
 			t.Run(filepath.Base(release)+"/"+form.file, func(t *testing.T) {
 				t.Parallel()
-				s := newShop(t)
-				unpack(t, filepath.Join(release, dataFolder), s.Data)
-				if form.file != dataFolder {
-					must(t, os.RemoveAll(filepath.Join(s.Data, "store")))
-					s.storeURL = form.load(t, absolute(t, filepath.Join(release, form.file)), s)
-				}
-				// The store's own secrets must come back.
-				adminToken := s.Secret("admin-token")
-				must(t, os.Remove(filepath.Join(s.Data, "admin-token")))
-
-				s.withStore(func(st *store.Store) { checkLibraries(t, st) })
-				s.start(forever)
-				if s.Secret("admin-token") != adminToken {
-					t.Error("the admin token has changed")
-				}
-				s.checkKeys()
-				s.checkEvents()
-				s.checkUploads()
-				s.checkDeliveries()
+				checkSet(t, release, form)
 			})
 		}
+	}
+}
+
+func checkSet(t *testing.T, dir string, form form) {
+	s := newShop(t)
+	unpack(t, filepath.Join(dir, dataFolder), s.Data)
+	if form.file != dataFolder {
+		must(t, os.RemoveAll(filepath.Join(s.Data, "store")))
+		s.storeURL = form.load(t, absolute(t, filepath.Join(dir, form.file)), s)
+	}
+	// The store's own secrets must come back.
+	adminToken := s.Secret("admin-token")
+	must(t, os.Remove(filepath.Join(s.Data, "admin-token")))
+	isFirst := filepath.Base(dir) == "0.1.0"
+	if !isFirst {
+		s.addNeighbours()
+		s.pay("WAITING")
+	}
+
+	s.withStore(func(st *store.Store) { checkLibraries(t, st) })
+	s.start(forever)
+	if s.Secret("admin-token") != adminToken {
+		t.Error("the admin token has changed")
+	}
+	s.checkKeys()
+	s.checkEvents()
+	s.checkUploads()
+	if isFirst {
+		s.checkDeliveries()
+		return
+	}
+	s.checkLaterFeatures()
+	if form.file == dataFolder { // The record is the same in every form, and the check is slow.
+		s.checkAlerts()
 	}
 }
 
@@ -133,8 +149,9 @@ func (s *shop) checkUploads() {
 }
 
 // checkDeliveries expects what was owed, what has been finished since, and nothing else.
-func (s *shop) checkDeliveries() {
-	want := []string{"DEAD", "DELIVERED", "PENDING", "chunked", "created", "deferred", "merging", "uploading"}
+func (s *shop) checkDeliveries(more ...string) {
+	want := append(more, "DEAD", "DELIVERED", "PENDING", "chunked", "created", "deferred", "merging", "uploading")
+	slices.Sort(want)
 	testenv.Eventually(s.t, func() error {
 		var got []string
 		for _, delivery := range s.receiver.Events() {

@@ -22,11 +22,13 @@ const dataFolder = "data.zip"
 
 // A form is one way to keep a store in a file. save makes the file's content
 // from a stopped shop, and load returns the URL of a store that holds it.
-var forms = []struct {
+type form struct {
 	file string
 	save func(*testing.T, *shop) []byte
 	load func(t *testing.T, file string, s *shop) string
-}{
+}
+
+var forms = []form{
 	{dataFolder, pack, nil},
 	{"store.backup", saveBackup, loadBackup},
 	{"postgres.sql", savePostgres, loadPostgres},

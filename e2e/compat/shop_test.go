@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -25,7 +26,8 @@ const (
 	century = 36500 * 24 * time.Hour
 	forever = "36500d"
 
-	content = "12345678"
+	content      = "12345678"
+	offsetStream = "Content-Type: application/offset+octet-stream"
 )
 
 // Events hold the path of their file, and this one names no real folder.
@@ -56,14 +58,22 @@ type shop struct {
 	storeURL string
 	upstream string
 	effects  atomic.Int32
+	hangsUp  atomic.Bool
 	receiver *harness.Receiver
 	provider *trigger.Sender
+	// These are set by addNeighbours.
+	neighbours *neighbours
+	moreConfig string
+}
+
+func newProvider(t *testing.T) *trigger.Sender {
+	provider, err := trigger.NewSender("wechatpay-v2", &trigger.Keys{Secret: "0123456789abcdef0123456789abcdef"})
+	must(t, err)
+	return provider
 }
 
 func newShop(t *testing.T) *shop {
-	provider, err := trigger.NewSender("wechatpay-v2", &trigger.Keys{Secret: "0123456789abcdef0123456789abcdef"})
-	must(t, err)
-	s := &shop{t: t, receiver: harness.NewReceiver(t), provider: provider}
+	s := &shop{t: t, receiver: harness.NewReceiver(t), provider: newProvider(t)}
 	app := httptest.NewServer(http.HandlerFunc(s.takeOrder))
 	t.Cleanup(app.Close)
 	s.upstream, s.Server = app.URL, harness.NewServer(t, harness.Options{})
@@ -71,7 +81,7 @@ func newShop(t *testing.T) *shop {
 }
 
 func (s *shop) start(eventsLast string) {
-	s.Options.Config = fmt.Sprintf(shopConfig, s.storeURL, s.receiver.Config(), eventsLast, s.provider.Config("wechat", ""), s.upstream)
+	s.Options.Config = fmt.Sprintf(shopConfig, s.storeURL, s.receiver.Config(), eventsLast, s.provider.Config("wechat", ""), s.upstream) + s.moreConfig
 	s.Start()
 }
 
@@ -79,9 +89,10 @@ func (s *shop) takeOrder(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.Copy(io.Discard, r.Body)
 	s.effects.Add(1)
 	key := r.Header.Get("Idempotency-Key")
-	switch cmp.Or(r.Header.Get("Behave"), key) {
-	case "break":
+	if s.hangsUp.Load() {
 		panic(http.ErrAbortHandler)
+	}
+	switch key {
 	case "running":
 		<-r.Context().Done()
 	case "large":
@@ -95,14 +106,14 @@ func (s *shop) takeOrder(w http.ResponseWriter, r *http.Request) {
 }
 
 type reply struct {
-	status         int
+	status, offset int
 	location, body string
 }
 
 func (r reply) String() string { return fmt.Sprint(r.status, " ", r.body) }
 
-func (s *shop) send(method, url, body string, headers ...string) reply {
-	request, _ := http.NewRequestWithContext(s.t.Context(), method, url, strings.NewReader(body))
+func send(t *testing.T, method, url, body string, headers ...string) reply {
+	request, _ := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
 	request.Host = "shop.test"
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
@@ -113,8 +124,12 @@ func (s *shop) send(method, url, body string, headers ...string) reply {
 		return reply{body: err.Error()}
 	}
 	defer response.Body.Close()
-	text, _ := io.ReadAll(response.Body)
-	return reply{response.StatusCode, response.Header.Get("Location"), string(text)}
+	text, err := io.ReadAll(response.Body)
+	if err != nil {
+		return reply{body: err.Error()}
+	}
+	offset, _ := strconv.Atoi(response.Header.Get("Upload-Offset"))
+	return reply{response.StatusCode, offset, response.Header.Get("Location"), string(text)}
 }
 
 func (s *shop) succeeded(got reply) reply {
@@ -126,28 +141,31 @@ func (s *shop) succeeded(got reply) reply {
 }
 
 func (s *shop) order(key, body string, headers ...string) reply {
-	return s.send(http.MethodPost, s.URL+"/orders", body, append(headers, "Idempotency-Key: "+key, "Authorization: Bearer alice")...)
+	return send(s.t, http.MethodPost, s.URL+"/orders", body, append(headers, "Idempotency-Key: "+key, "Authorization: Bearer alice")...)
 }
 
 func (s *shop) notify(order string, amount int64) {
-	s.succeeded(s.send(http.MethodPost, s.URL+"/callbacks/wechat", string(s.provider.Sign(trigger.Sample{Order: order, Amount: amount}).Body)))
+	s.succeeded(send(s.t, http.MethodPost, s.URL+"/callbacks/wechat", string(s.provider.Sign(trigger.Sample{Order: order, Amount: amount}).Body)))
 }
 
 func (s *shop) tus(method, path, body string, headers ...string) reply {
-	return s.send(method, s.URL+path, body, append(headers, "Tus-Resumable: 1.0.0", "Authorization: Bearer "+s.Secret("upload-token"))...)
+	return send(s.t, method, s.URL+path, body, append(headers, "Tus-Resumable: 1.0.0", "Authorization: Bearer "+s.Secret("upload-token"))...)
+}
+
+func named(name string) (header string) {
+	return "Upload-Metadata: name " + base64.StdEncoding.EncodeToString([]byte(name))
 }
 
 func (s *shop) create(name string, headers ...string) (path string) {
-	named := "Upload-Metadata: name " + base64.StdEncoding.EncodeToString([]byte(name))
-	return s.succeeded(s.tus(http.MethodPost, "/files/", "", append(headers, named, "Idempotency-Key: "+name)...)).location
+	return s.succeeded(s.tus(http.MethodPost, "/files/", "", append(headers, named(name), "Idempotency-Key: "+name)...)).location
 }
 
 func (s *shop) patch(path string, offset int, data string, headers ...string) reply {
-	return s.tus(http.MethodPatch, path, data, append(headers, "Content-Type: application/offset+octet-stream", fmt.Sprint("Upload-Offset: ", offset))...)
+	return s.tus(http.MethodPatch, path, data, append(headers, offsetStream, fmt.Sprint("Upload-Offset: ", offset))...)
 }
 
 func (s *shop) admin(method, path, body string) reply {
-	return s.succeeded(s.send(method, s.AdminURL+"/api/v1/"+path, body, "Content-Type: application/json", "Authorization: Bearer "+s.Secret("admin-token")))
+	return s.succeeded(send(s.t, method, s.AdminURL+"/api/v1/"+path, body, "Content-Type: application/json", "Authorization: Bearer "+s.Secret("admin-token")))
 }
 
 func (s *shop) act(path, body string) { s.admin(http.MethodPost, path, body) }
@@ -162,9 +180,12 @@ type item struct {
 func (i item) name() string { return cmp.Or(i.Metadata.Name, i.Order, i.Key) }
 
 func nameOf(t *testing.T, delivery harness.Delivery) string {
+	if delivery.Order != "" {
+		return delivery.Order
+	}
 	var data struct{ Metadata struct{ Name string } }
 	must(t, json.Unmarshal(delivery.Data, &data))
-	return cmp.Or(data.Metadata.Name, delivery.Order)
+	return data.Metadata.Name
 }
 
 // find waits until a list of the admin API has the named item.

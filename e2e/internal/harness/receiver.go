@@ -36,6 +36,8 @@ type Receiver struct {
 	URL string
 	// Down makes it hang up on every delivery, unread.
 	Down atomic.Bool
+	// Repeats counts the deliveries of an id that it had already.
+	Repeats atomic.Int64
 
 	t      testing.TB
 	mu     sync.Mutex
@@ -65,10 +67,12 @@ func NewReceiver(t testing.TB) *Receiver {
 		}
 		app.mu.Lock()
 		defer app.mu.Unlock()
-		if !app.seen[delivery.ID] {
-			app.seen[delivery.ID] = true
-			app.events = append(app.events, delivery)
+		if app.seen[delivery.ID] {
+			app.Repeats.Add(1)
+			return
 		}
+		app.seen[delivery.ID] = true
+		app.events = append(app.events, delivery)
 	}))
 	t.Cleanup(server.Close)
 	app.URL = server.URL

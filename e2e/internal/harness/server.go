@@ -22,6 +22,8 @@ type Options struct {
 	Files map[string]string
 	// Args are further flags, and Env further NAME=value variables.
 	Args, Env []string
+	// Binary, if set, is another release's, to run in place of [Binary].
+	Binary string
 	// Clock, if set, is the server's wall clock. See [CanSetClock].
 	Clock *testserver.Clock
 }
@@ -79,6 +81,9 @@ func (s *Server) Start() {
 // Command returns a command that runs the binary in the server's folder, on its clock.
 func (s *Server) Command(args ...string) *exec.Cmd {
 	s.t.Helper()
+	if s.Options.Binary != "" {
+		return commandOf(s.Options.Binary, s.Dir, args...)
+	}
 	if s.Options.Clock == nil {
 		return Command(s.t, s.Dir, args...)
 	}
