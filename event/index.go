@@ -99,10 +99,16 @@ func (q *Queue) writePointers(ctx context.Context, r *record, e *Event) error {
 	return nil
 }
 
+// eventID returns the id of the event that a listed record is, or points to.
+func eventID(key string) string {
+	id := strings.TrimPrefix(key, pointerPrefix)
+	return id[:min(idLength, len(id))]
+}
+
 // follow returns the event that a listed record is, or points to.
 func (q *Queue) follow(ctx context.Context, listed store.Record) (*record, error) {
-	if id, ok := strings.CutPrefix(listed.Key, pointerPrefix); ok {
-		return q.load(ctx, id[:min(idLength, len(id))])
+	if strings.HasPrefix(listed.Key, pointerPrefix) {
+		return q.load(ctx, eventID(listed.Key))
 	}
 	return decode(listed)
 }

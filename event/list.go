@@ -67,6 +67,9 @@ type Filter struct {
 type Page struct {
 	Entries []Entry
 	Next    store.Cursor
+	// Unreadable has the ids of the events that were passed over because they are
+	// damaged, or from a later release. They may or may not match the filter.
+	Unreadable []string
 }
 
 const (
@@ -77,7 +80,13 @@ const (
 )
 
 // List returns a page of events, the latest first. One that cannot be read is
-// logged and left out. An event over 32 KiB comes without its data and notice.
+// logged, and named in [Page.Unreadable]. An event over 32 KiB comes without its
+// data and notice.
+//
+// The cost of a page does not depend on how many events are stored. There are
+// indexes for a state, a number and the time of receipt, and for a source with no
+// dates or with ByTimestamp. Any other filter reads events one by one, and ends the
+// page early once it has passed over 200 to 1,000 of them, depending on the limit.
 func (q *Queue) List(ctx context.Context, filter Filter) (Page, error) {
 	if filter.State != "" && !slices.Contains(states, filter.State) {
 		return Page{}, invalid("a state is one of %q, not %q", states, filter.State)
@@ -85,11 +94,11 @@ func (q *Queue) List(ctx context.Context, filter Filter) (Page, error) {
 	if filter.ByTimestamp && (filter.Source == "" || filter.Order != "" || filter.Number != "") {
 		return Page{}, invalid("a list by the provider's time needs a source, and takes no number")
 	}
-	found, next, err := q.find(ctx, filter)
+	found, page, err := q.find(ctx, filter)
 	if err != nil {
 		return Page{}, err
 	}
-	page := Page{Entries: make([]Entry, len(found)), Next: next}
+	page.Entries = make([]Entry, len(found))
 	var readers errgroup.Group
 	readers.SetLimit(bulkWorkers)
 	for i, f := range found {
@@ -110,19 +119,23 @@ type match struct {
 	event  Event
 }
 
-func (q *Queue) find(ctx context.Context, filter Filter) (found []match, next store.Cursor, err error) {
+// find returns the events of a page, and the page without its entries.
+func (q *Queue) find(ctx context.Context, filter Filter) (found []match, page Page, err error) {
 	limit := cmp.Or(filter.Limit, defaultPage)
 	maxPassedOver := min(max(4*limit, leastPassedOver), mostPassedOver)
 	query := store.Query{From: filter.From, Until: filter.Until, Descending: !filter.OldestFirst, Cursor: filter.Cursor, Limit: limit}
-	for passedOver, size := 0, 0; passedOver < maxPassedOver && size < store.MaxValue; query.Limit = max(limit, defaultPage) {
-		page, next, err := q.scanPage(ctx, filter.lanes(), query)
+	for passedOver, size := 0, 0; passedOver < maxPassedOver && size < store.MaxValue; {
+		records, next, err := q.scanPage(ctx, filter.lanes(), query)
 		if err != nil {
-			return nil, "", err
+			return nil, Page{}, err
 		}
-		for i, l := range page {
+		for i, l := range records {
 			m, err := q.match(ctx, l.Record, &filter)
-			if err != nil {
-				return nil, "", err
+			if errors.Is(err, errUnreadable) {
+				q.log.ErrorContext(ctx, "an event is left out of a list", "event", eventID(l.Key), "error", err)
+				page.Unreadable = append(page.Unreadable, eventID(l.Key))
+			} else if err != nil {
+				return nil, Page{}, err
 			}
 			size += len(l.Value)
 			if m.record == nil {
@@ -130,38 +143,35 @@ func (q *Queue) find(ctx context.Context, filter Filter) (found []match, next st
 				continue
 			}
 			found = append(found, m)
-			if len(found) == limit && (next != "" || i < len(page)-1) {
-				return found, l.position, nil
+			if len(found) == limit && (next != "" || i < len(records)-1) {
+				page.Next = l.position
+				return found, page, nil
 			}
 		}
-		query.Cursor = next
+		query.Cursor, page.Next = next, next
 		if next == "" {
 			break
 		}
+		query.Limit = min(max(limit-len(found), defaultPage), maxPassedOver-passedOver)
 	}
-	return found, query.Cursor, nil
+	return found, page, nil
 }
 
 // match returns the zero value for a record that the list leaves out.
-func (q *Queue) match(ctx context.Context, stored store.Record, f *Filter) (m match, err error) {
-	m.record, err = q.follow(ctx, stored)
-	if err == nil {
-		// Decoding the event is most of the cost, so first ask what the record alone can tell.
-		if !f.matchesState(m.record) || f.Source != "" && f.Source != m.record.source {
-			return match{}, nil
-		}
-		m.event, err = m.record.event()
+func (q *Queue) match(ctx context.Context, stored store.Record, f *Filter) (match, error) {
+	r, err := q.follow(ctx, stored)
+	if errors.Is(err, ErrNotFound) {
+		return match{}, nil
 	}
-	switch {
-	case errors.Is(err, errUnreadable):
-		q.log.ErrorContext(ctx, "an event is left out of a list", "event", stored.Key, "error", err)
-	case errors.Is(err, ErrNotFound):
-	case err != nil:
+	// Decoding the event is most of the cost, so first ask what the record alone can tell.
+	if err != nil || !f.matchesState(r) || f.Source != "" && f.Source != r.source {
 		return match{}, err
-	case f.matchesEvent(&m.event):
-		return m, nil
 	}
-	return match{}, nil
+	e, err := r.event()
+	if err != nil || !f.matchesEvent(&e) {
+		return match{}, err
+	}
+	return match{r, e}, nil
 }
 
 func (f *Filter) lanes() []string {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -72,8 +73,8 @@ func TestAnUnreadableEventHoldsBackNoOther(t *testing.T) {
 				_, _, err = st.Swap(t.Context(), store.Write{Key: stored.Key, If: stored.Revision, Value: damage(stored.Value), Places: stored.Places})
 				check(t, err)
 
-				if page, err := q.List(t.Context(), event.Filter{Limit: store.MaxPage}); err != nil || len(page.Entries) != len(good) {
-					t.Errorf("listed %d events, %v", len(page.Entries), err)
+				if page, err := q.List(t.Context(), event.Filter{Limit: store.MaxPage}); err != nil || len(page.Entries) != len(good) || !slices.Equal(page.Unreadable, []string{stored.Key}) {
+					t.Errorf("listed %d events and the unreadable %q, %v", len(page.Entries), page.Unreadable, err)
 				}
 				if _, err := q.Get(t.Context(), stored.Key); err == nil {
 					t.Error("Get read the damaged event")

@@ -21,7 +21,8 @@ type listed struct {
 	store.Record
 }
 
-// scanPage runs one query on several lanes as if they were one.
+// scanPage runs one query on several lanes as if they were one. It reads the lanes
+// in the order given, so an event that moves to a later one meanwhile is not missed.
 func (q *Queue) scanPage(ctx context.Context, lanes []string, query store.Query) (merged []listed, next store.Cursor, err error) {
 	compare := func(a, b store.Cursor) int {
 		if query.Descending {
@@ -40,12 +41,25 @@ func (q *Queue) scanPage(ctx context.Context, lanes []string, query store.Query)
 		}
 		if page.Next != "" && (next == "" || compare(page.Next, next) < 0) {
 			next = page.Next
+			query = endingAt(query, next)
 		}
 	}
 	// Cut at the earliest end of any lane's page, since that lane may have more after it.
 	merged = slices.DeleteFunc(merged, func(l listed) bool { return next != "" && compare(l.position, next) > 0 })
 	slices.SortFunc(merged, func(a, b listed) int { return compare(a.position, b.position) })
 	return slices.CompactFunc(merged, func(a, b listed) bool { return a.position == b.position }), next, nil
+}
+
+// endingAt narrows a query to the times up to a position. Without it, a lane with few
+// events would give a whole page, nearly all from beyond where the merged one ends.
+func endingAt(query store.Query, end store.Cursor) store.Query {
+	at, _, _ := end.Position()
+	if query.Descending {
+		query.From = at
+	} else {
+		query.Until = at.Add(store.Tick)
+	}
+	return query
 }
 
 // scan yields the records of several lanes. It ends after yielding an error.
