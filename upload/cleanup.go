@@ -77,6 +77,9 @@ func (c *cleaner) fail(ctx context.Context, r *record, failure error) (*record, 
 			return errUnchanged
 		case errors.Is(failure, blob.ErrMissing): // Its text names paths.
 			c.records.end(r, Failed, causeLost)
+		case errors.Is(failure, ErrRefused):
+			c.records.end(r, Failed, causeUnwanted)
+			r.reason = reasonOf(failure)
 		default:
 			c.records.end(r, Failed, causeRefused)
 			r.reason = reasonOf(failure)

@@ -49,6 +49,8 @@ const (
 	heartbeatKey = "ub"
 	// allLane lists every upload by its creation.
 	allLane = "ua"
+	// faultLane holds the failed uploads, but for those that [Options.Check] refused.
+	faultLane = "uf"
 	// migratedKey exists once no record is in format 1.
 	migratedKey = "um"
 )

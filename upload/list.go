@@ -86,6 +86,12 @@ func (s *Service) Count(ctx context.Context, state State, limit int) (int, error
 	return s.records.store.Count(ctx, lane, limit)
 }
 
+// CountFaults is [Service.Count] of the failed uploads, without those that
+// [Options.Check] refused, since nothing went wrong with them.
+func (s *Service) CountFaults(ctx context.Context, limit int) (int, error) {
+	return s.records.store.Count(ctx, faultLane, limit)
+}
+
 func listLane(state State) (string, error) {
 	switch {
 	case state == "":

@@ -157,6 +157,9 @@ func (r *record) places() []store.Place {
 	if r.isFile() {
 		places = append(places, store.Place{Lane: contentLane(r.tenant, r.sum), At: r.created})
 	}
+	if r.state == Failed && r.cause != causeUnwanted {
+		places = append(places, store.Place{Lane: faultLane, At: r.changed})
+	}
 	if r.canExpire() {
 		places = append(places, store.Place{Lane: unfinishedLane(r.tenant), At: r.created})
 	}
