@@ -112,9 +112,12 @@ func TestConsoleForExpectedOrdersAndStatements(t *testing.T) {
 	b.signIn(late.AdminURL+"/#/awaited", late.Secret("admin-token"))
 	b.see("1–3 of 3", "Late")
 	b.inspect("en", "late")
-	b.click("main button", "Give up")
-	b.click("dialog button", "Give up")
-	b.see("1–2 of 2")
+	b.click("header button", "中文")
+	b.see("已延误", "调用支付平台失败")
+	b.inspect("zh", "late")
+	b.click("main button", "放弃")
+	b.click("dialog button", "放弃")
+	b.see("第 1–2 条，共 2 条")
 	b.do(chromedp.Navigate(s.AdminURL))
 
 	difference := get[adminapi.Page[adminapi.Difference]](s.shop, "differences?state=explained").Items[0]

@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -11,9 +12,12 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/security"
+	"github.com/chromedp/chromedp"
 
 	"github.com/onceward/onceward/e2e/internal/harness"
+	"github.com/onceward/onceward/internal/testkit/testenv"
 	"github.com/onceward/onceward/internal/testkit/testserver"
 )
 
@@ -85,11 +89,31 @@ func TestConsoleOnTwoPostgreSQLNodesBehindTLSUnderAPath(t *testing.T) {
 		b.see("Live", "2 keys in doubt")
 		b.lacks("could not be loaded")
 	})
+	step("end a copy of the session on both nodes", func(t *testing.T, b browser, s *shop) {
+		cookies, err := chromedp.Call(b.ctx, network.GetCookies, network.GetCookiesParams{})
+		must(t, err)
+		proof := evaluate[string](b, `localStorage.getItem("onceward.proof/ops/")`)
+		copied := []string{"Cookie", cookies.Cookies[0].Name + "=" + cookies.Cookies[0].Value, "Onceward-Proof", proof}
+		await := func(want int) {
+			testenv.Eventually(t, func() error {
+				for _, node := range []string{s.AdminURL, other.AdminURL} {
+					if got := send(t, "GET", node+"/api/v1/events", "", copied...).status; got != want {
+						return fmt.Errorf("the copy got %d, want %d", got, want)
+					}
+				}
+				return nil
+			})
+		}
+		await(http.StatusOK)
+		b.click(`[aria-label="Sign out"]`, "")
+		await(http.StatusUnauthorized)
+		b.signIn(lb.URL+"/ops/", operatorToken)
+	})
 	step("say that the server hangs, and still sign out", func(_ *testing.T, b browser, _ *shop) {
 		lb.hanging.Store(true)
 		b.poll()
 		b.see("Unavailable", "may be out of date", "The server is not answering")
 		b.click(`[aria-label="Sign out"]`, "")
-		b.see("Sign in to Onceward")
+		b.see("Sign in to Onceward", "did not confirm that the session has ended")
 	})
 }

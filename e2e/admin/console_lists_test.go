@@ -89,7 +89,7 @@ func reloadsAndTriesAlerts(_ *testing.T, b browser, s *shop) {
 	b.open("#/server")
 	b.click("main button", "Send a test alert")
 	b.click("dialog button", "Send")
-	b.see("The configuration has no [[alerts]]")
+	b.see("configuration has no [[alerts]]")
 	b.click("dialog button", "Go back")
 
 	s.WriteFile("onceward.toml", s.Options.Config+"[sources.broken]\n")

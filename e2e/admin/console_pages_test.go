@@ -35,14 +35,15 @@ func everyView(s *shop) []view {
 	s.brokenKey("user-23", key.Key)
 	s.charge("/zipped", "zipped")
 	upload := s.startUpload("2026年1月对账单.xlsx", 10, "1234")
-	s.startUpload("corrupt.zip", 5, "12345", "Repr-Digest", "sha-256=:"+base64.StdEncoding.EncodeToString(make([]byte, sha256.Size))+":")
+	corrupt := s.startUpload("corrupt.zip", 5, "12345", "Repr-Digest", "sha-256=:"+base64.StdEncoding.EncodeToString(make([]byte, sha256.Size))+":")
 	return []view{
 		{"overview", "#/", ""}, {"events", "#/events", ""}, {"finance", "#/events?source=psp&from=2026-01-01&until=2026-01-31&by=timestamp", ""},
 		{"conflicts", "#/events?state=conflict", ""}, {"empty", "#/events?state=unmatched", ""}, {"redeliver", "#/events?state=dead", ".heading button"},
 		{"event", "#/events/" + dead.ID, ""}, {"conflict", "#/events/" + conflict.ID, ""}, {"order", "#/order?number=" + order, ""},
 		{"refusals", "#/refusals", ""}, {"keys", "#/keys", ""}, {"doubts", "#/keys?state=unknown", ""}, {"key", "#/keys/" + key.ID, ""},
 		{"resolve", "#/keys/" + key.ID, ".lead .primary"}, {"release", "#/keys/" + key.ID, ".lead:last-child button"},
-		{"uploads", "#/uploads", ""}, {"upload", "#/uploads/" + upload, ""}, {"search", "#/search?q=" + url.QueryEscape(key.Key), ""}, {"server", "#/server", ""},
+		{"uploads", "#/uploads", ""}, {"upload", "#/uploads/" + upload, ""}, {"upload-failed", "#/uploads/" + corrupt, ""},
+		{"search", "#/search?q=" + url.QueryEscape(key.Key), ""}, {"server", "#/server", ""},
 	}
 }
 
@@ -67,6 +68,7 @@ var (
 )
 
 // With ONCEWARD_SCREENSHOTS set to a folder, this also saves each view there, light and dark.
+// Without a Chinese font, such as Noto Sans CJK, Chinese is drawn as narrower boxes.
 func TestEveryPageFitsAPhoneAndADeskInBothLanguages(t *testing.T) {
 	b, s := openBrowser(t), openShop(t, withTokens, withCertificates(t, -time.Hour, 0))
 	views := everyView(s)
@@ -83,7 +85,11 @@ func TestEveryPageFitsAPhoneAndADeskInBothLanguages(t *testing.T) {
 	b.signIn(s.AdminURL, s.token)
 	b.see("1 条死信", "alipay 的平台证书已过期", "UTC+8")
 	b.open("#/refusals")
-	b.see("说明 [sources.wechat] 的 secrets 有误")
+	b.see("说明 [sources.wechat] 的 secrets 有误", "签名与所有 API 密钥都不匹配")
+	b.open("#/order?number=20260131-004218")
+	b.see("状态码 422：the ledger is <b>locked</b>")
+	b.open("#/events?from=yesterday")
+	b.see("应为时间")
 	b.inspectAll("zh", views)
 
 	b.click("header button", "English")

@@ -1,10 +1,16 @@
 package admin_test
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
+	"strings"
 	"testing"
 
+	"github.com/onceward/onceward/e2e/internal/harness"
 	"github.com/onceward/onceward/internal/app/admin/adminapi"
 )
 
@@ -30,4 +36,25 @@ func TestABackendListsReadsAndDeletesOnlyTheNamedTenantsFiles(t *testing.T) {
 	}
 	s.expect(http.StatusNotFound, "GET", "tenants/acme/files/"+whole, "")
 	equal(t, "files left", count("tenants/acme/files"), 0)
+}
+
+func TestAFileThatTheApplicationRefusesNeedsNoAttention(t *testing.T) {
+	checker := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnsupportedMediaType) }))
+	defer checker.Close()
+	s := openShop(t, func(options *harness.Options) {
+		options.Config = strings.Replace(options.Config, "[uploads]\n", fmt.Sprintf("[uploads]\ncheck_url = %q\n", checker.URL), 1)
+	})
+	concern := func() (title string) {
+		for _, c := range get[adminapi.Overview](s, "overview").Attention {
+			if c.Kind == "failed-uploads" {
+				title = c.Title
+			}
+		}
+		return title
+	}
+	refused := s.startUpload("virus.exe", 5, "12345")
+	equal(t, "the refused upload", get[adminapi.Upload](s, "uploads/"+refused).State, "failed")
+	equal(t, "the concern after a refusal", concern(), "")
+	s.startUpload("corrupt.zip", 5, "12345", "Repr-Digest", "sha-256=:"+base64.StdEncoding.EncodeToString(make([]byte, sha256.Size))+":")
+	equal(t, "the concern after a wrong digest", concern(), "1 failed upload")
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -53,6 +54,8 @@ type API struct {
 	Options
 	gate     atomic.Pointer[gate]
 	activity activity
+	// unsavedEnds has the ids of the sessions that have ended, until the store has them too.
+	unsavedEnds sync.Map
 	// These keep refused calls from flooding the log.
 	wrongTokens, forbidden rate.Sometimes
 }
@@ -134,10 +137,10 @@ func (a *API) Register(mux *http.ServeMux) {
 	api := http.NewServeMux()
 	api.Handle("POST "+adminapi.Prefix+"session", a.taking("", http.HandlerFunc(a.signIn)))
 	api.Handle("DELETE "+adminapi.Prefix+"session", a.taking("", http.HandlerFunc(a.signOut)))
-	api.Handle(adminapi.Prefix, a.authenticate((*gate).caller, guarded))
+	api.Handle(adminapi.Prefix, a.authenticate(hasProof, guarded))
 
 	mux.Handle(adminapi.Prefix, ownOriginOnly(api))
-	mux.Handle("/debug/pprof/", a.authenticate((*gate).visitor, a.restrict(adminOnly, profiles())))
+	mux.Handle("/debug/pprof/", a.authenticate(isOwnVisit, a.restrict(adminOnly, profiles())))
 }
 
 var crossOrigin = &wire.Problem{Status: http.StatusForbidden, Code: codeCrossOrigin, Detail: "a page from another origin may not call the admin API"}

@@ -39,7 +39,7 @@ func (c concern) in(tag language.Tag) adminapi.Concern {
 
 // finders each read one sort of concern from the store.
 func (a *API) finders() []func(context.Context) ([]concern, error) {
-	return []func(context.Context) ([]concern, error){a.alertConcerns, a.untypedConcerns, a.gatewayAdvice}
+	return []func(context.Context) ([]concern, error){a.uploadConcerns, a.alertConcerns, a.untypedConcerns, a.gatewayAdvice}
 }
 
 // Attention lists what needs a person, urgent things first. If the store fails, it
@@ -187,8 +187,6 @@ func countConcerns(counts adminapi.Counts) (all []concern) {
 	}
 	add("refused-notices", counts.RecentRefusals, language.Say("{0} notice refused in the last hour|{0} notices refused in the last hour", counts.RecentRefusals.Value),
 		language.Say("Each shows its cause. If the provider's own fail verification, check the source's keys and merchant id."))
-	add("failed-uploads", counts.FailedUploads, language.Say("{0} failed upload|{0} failed uploads", counts.FailedUploads.Value),
-		language.Say("The file was not kept. Each upload shows its cause."))
 	return all
 }
 

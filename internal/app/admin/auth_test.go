@@ -8,12 +8,14 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/onceward/onceward/event"
 	"github.com/onceward/onceward/internal/app/admin/adminapi"
+	"github.com/onceward/onceward/internal/testkit/testfault"
 	"github.com/onceward/onceward/store/memstore"
 )
 
@@ -22,8 +24,12 @@ func namedToken(name string, role adminapi.Role, secret string) Token {
 }
 
 // withRoles returns an API in which each role's name is also its token.
-func withRoles(options Options) (*API, *http.ServeMux) {
+func withRoles(t *testing.T, options Options) (*API, *http.ServeMux) {
 	options.Token = "admin"
+	if options.Store == nil {
+		options.Store = memstore.New()
+		t.Cleanup(func() { options.Store.Close() })
+	}
 	api, mux := New(options), http.NewServeMux()
 	api.SetTokens("admin", []Token{
 		namedToken("support", adminapi.RoleViewer, "viewer"), namedToken("ops", adminapi.RoleOperator, "operator"), namedToken("shop", adminapi.RoleApp, "app"),
@@ -57,7 +63,7 @@ func openSession(t *testing.T, mux *http.ServeMux, token string) (http.Header, a
 }
 
 func TestNoRouteGivesARoleMoreThanItsDue(t *testing.T) {
-	api, mux := withRoles(Options{Logger: quiet})
+	api, mux := withRoles(t, Options{Logger: quiet})
 	routes := append(api.routes(), route{method: http.MethodPost, path: strings.TrimPrefix(FilesPath, adminapi.Prefix), access: operatorOrApp})
 	for _, route := range routes {
 		path, _, _ := strings.Cut(route.path, "?")
@@ -82,7 +88,7 @@ func TestNoRouteGivesARoleMoreThanItsDue(t *testing.T) {
 }
 
 func TestProfilesNeedTheAdminTokenAndTheConsoleIsNotForApplications(t *testing.T) {
-	_, mux := withRoles(Options{Logger: quiet})
+	_, mux := withRoles(t, Options{Logger: quiet})
 	for token, want := range map[string]int{"admin": http.StatusOK, "operator": http.StatusForbidden, "viewer": http.StatusForbidden} {
 		session, _ := openSession(t, mux, token)
 		for _, header := range []http.Header{session, bearerOf(token)} {
@@ -104,7 +110,7 @@ func TestProfilesNeedTheAdminTokenAndTheConsoleIsNotForApplications(t *testing.T
 
 func TestASessionEndsWithItsLifeOrAnyChangeOfItsToken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		api, mux := withRoles(Options{Logger: quiet})
+		api, mux := withRoles(t, Options{Logger: quiet})
 		header, session := openSession(t, mux, "viewer")
 		original := namedToken("support", adminapi.RoleViewer, "viewer")
 		shown := callWith(mux, http.MethodGet, adminapi.Prefix+"session", "", header).Body.String()
@@ -133,6 +139,50 @@ func TestASessionEndsWithItsLifeOrAnyChangeOfItsToken(t *testing.T) {
 	})
 }
 
+func TestSigningOutEndsACopyOfTheSessionOnEveryNodeEvenAcrossAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		st := memstore.New()
+		defer st.Close()
+		var down atomic.Bool
+		options := Options{Logger: quiet, Store: testfault.Store(st, func(testfault.Call) testfault.Fault {
+			if down.Load() {
+				return testfault.LoseRequest
+			}
+			return testfault.None
+		})}
+		_, here := withRoles(t, options)
+		_, there := withRoles(t, options)
+		want := func(status int, node *http.ServeMux, method, path string, header http.Header) {
+			t.Helper()
+			if got := callWith(node, method, path, "", header).Code; got != status {
+				t.Errorf("%s %s gave %d, want %d", method, path, got, status)
+			}
+		}
+		const path = adminapi.Prefix + "session"
+		first, _ := openSession(t, here, "admin")
+		second, _ := openSession(t, here, "admin")
+
+		want(http.StatusOK, there, http.MethodGet, path, first)
+		want(http.StatusNoContent, here, http.MethodDelete, path, first)
+		want(http.StatusUnauthorized, here, http.MethodGet, path, first)
+		want(http.StatusUnauthorized, there, http.MethodGet, path, first)
+		want(http.StatusUnauthorized, there, http.MethodGet, "/debug/pprof/", first)
+		want(http.StatusOK, there, http.MethodGet, path, second)
+
+		down.Store(true)
+		want(http.StatusServiceUnavailable, there, http.MethodGet, path, first)
+		want(http.StatusOK, there, http.MethodGet, path, bearerOf("admin"))
+		want(http.StatusServiceUnavailable, here, http.MethodDelete, path, second)
+		want(http.StatusUnauthorized, here, http.MethodGet, path, second)
+		down.Store(false)
+		time.Sleep(2 * endRetryPause)
+		want(http.StatusUnauthorized, there, http.MethodGet, path, second)
+
+		time.Sleep(sessionLife - time.Minute)
+		want(http.StatusUnauthorized, there, http.MethodGet, path, first)
+	})
+}
+
 func TestTheLogSaysWhoActedAndWhoWasForbidden(t *testing.T) {
 	st := memstore.New()
 	defer st.Close()
@@ -141,7 +191,7 @@ func TestTheLogSaysWhoActedAndWhoWasForbidden(t *testing.T) {
 		t.Fatal(err)
 	}
 	var log bytes.Buffer
-	_, mux := withRoles(Options{Logger: slog.New(slog.NewTextHandler(&log, nil)), Store: st, Events: queue})
+	_, mux := withRoles(t, Options{Logger: slog.New(slog.NewTextHandler(&log, nil)), Store: st, Events: queue})
 	session, _ := openSession(t, mux, "operator")
 	for _, header := range []http.Header{session, bearerOf("admin"), bearerOf("viewer")} {
 		callWith(mux, http.MethodPost, adminapi.Prefix+"events/"+event.ID("a")+"/redeliver", "", header)

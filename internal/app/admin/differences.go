@@ -30,12 +30,12 @@ func (a *API) listDifferences(r *http.Request) (none adminapi.Page[adminapi.Diff
 		return none, err
 	}
 	page, err := a.Checks.ListDifferences(r.Context(), filter)
-	return pageOf(page.Items, page.Next, differenceIn(languageOf(r))), err
+	return pageOf(page.Items, page.Next, differenceOf), err
 }
 
 func (a *API) showDifference(r *http.Request) (adminapi.Difference, error) {
 	difference, err := a.Checks.GetDifference(r.Context(), r.PathValue("id"))
-	return differenceIn(languageOf(r))(difference), err
+	return differenceOf(difference), err
 }
 
 func (a *API) explainDifference(r *http.Request) (adminapi.Done, error) {
@@ -122,6 +122,6 @@ func differenceRow(d paymentcheck.Difference, zone *time.Location, tag language.
 		d.Time.In(zone).Format(time.DateTime), string(d.Kind), string(d.State), d.Type, textCell(d.Source),
 		textCell(d.Merchant), textCell(d.Order), textCell(d.Transaction), textCell(d.Refund),
 		number(d.Listed), textCell(d.Listed.Currency), number(d.Booked), textCell(d.Booked.Currency),
-		textCell(noteIn(tag, d.Note)), textCell(d.Explanation.By), textCell(d.Explanation.Note), d.Event, d.ID,
+		textCell(language.Message(tag, d.Note)), textCell(d.Explanation.By), textCell(d.Explanation.Note), d.Event, d.ID,
 	}
 }

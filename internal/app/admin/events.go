@@ -54,6 +54,7 @@ func (a *API) listEvents(r *http.Request) (listed adminapi.Page[adminapi.Event],
 	filter.Cursor, filter.Limit = l.cursor, l.limit
 	page, err := a.Events.List(r.Context(), filter)
 	listed = pageOf(page.Entries, page.Next, eventSummary)
+	listed.Unreadable = len(page.Unreadable)
 	if reached, _, more := page.Next.Position(); more && len(page.Entries) < l.limit {
 		listed.Reached = reached.UTC()
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward/event"
+	"github.com/onceward/onceward/internal/app/admin/adminapi"
 	"github.com/onceward/onceward/internal/app/admin/language"
 )
 
@@ -20,11 +21,19 @@ func (a *API) exportEvents(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	filter.Brief = true
+	tag, unreadable := languageOf(r), 0
+	w.Header().Set("Trailer", adminapi.UnreadableTrailer)
 	a.export(w, r, "events", exportHeader(zone), func(write func([][]string) bool) error {
 		return a.eachPage(r.Context(), filter, func(page event.Page) (more bool) {
-			return write(convert(page.Entries, func(entry event.Entry) []string { return exportRow(entry, zone, languageOf(r)) }))
+			rows := convert(page.Entries, func(entry event.Entry) []string { return exportRow(entry, zone, tag) })
+			for _, id := range page.Unreadable {
+				rows = append(rows, unreadableRow(id, tag))
+			}
+			unreadable += len(page.Unreadable)
+			return write(rows)
 		})
 	})
+	w.Header().Set(adminapi.UnreadableTrailer, strconv.Itoa(unreadable))
 }
 
 // export streams what read writes as CSV. The reply starts with the first write, so
@@ -84,6 +93,14 @@ func exportRow(entry event.Entry, zone *time.Location, tag language.Tag) []strin
 		e.Timestamp.In(zone).Format(time.DateTime), entry.Received.In(zone).Format(time.DateTime), textCell(e.Type), textCell(e.Source),
 		textCell(e.Merchant), textCell(e.Order), textCell(e.Transaction), textCell(e.Refund),
 		amount, textCell(currency), mode.In(tag), summed.In(tag), string(entry.State), e.ID,
+	}
+}
+
+// unreadableRow stands for an event that cannot be read, so that the file does not pass for whole.
+func unreadableRow(id string, tag language.Tag) []string {
+	return []string{
+		language.Say("This event cannot be read, so the sums may be short.").In(tag), "", "", "", "", "", "", "",
+		"", "", "", language.Say("No").In(tag), "unreadable", id,
 	}
 }
 

@@ -28,7 +28,7 @@ func FuzzCall(f *testing.F) {
 				t.Errorf("the error is %v", err)
 			}
 		}
-		if g.visitor(r) != nil {
+		if len(g.sessions(r)) > 0 {
 			t.Errorf("the cookie %q was admitted", cookie)
 		}
 	})

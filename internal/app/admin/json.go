@@ -26,6 +26,7 @@ func answer[T any](a *API, compute func(*http.Request) (T, error)) http.Handler 
 			a.refuse(w, r, err)
 			return
 		}
+		translateMessages(languageOf(r), &result)
 		writeJSON(w, result)
 	})
 }

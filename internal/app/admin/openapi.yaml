@@ -110,7 +110,9 @@ paths:
     get:
       operationId: exportEvents
       summary: The events of a list as CSV, for a spreadsheet
-      description: A failure after the first byte cuts the connection.
+      description: >-
+        A failure after the first byte cuts the connection. An event that cannot be read has a row with
+        the state "unreadable", and the trailer Onceward-Unreadable counts those rows.
       parameters:
         - $ref: "#/components/parameters/eventState"
         - $ref: "#/components/parameters/order"
@@ -598,10 +600,11 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: signOut
-      summary: Remove the session's cookie from the browser
+      summary: End the session on every node, and remove its cookie
+      description: After a 503 the session has ended on this node, which tells the others once the store is back.
       security: []
       responses:
-        "204": {description: Removed.}
+        "204": {description: Ended.}
         default: {$ref: "#/components/responses/Problem"}
 
 components:
@@ -662,6 +665,9 @@ components:
     Headers: {type: object, additionalProperties: {type: array, items: {type: string}}}
 
     EventState: {type: string, enum: [pending, delivered, dead, conflict, dismissed, unmatched]}
+    Unreadable:
+      type: integer
+      description: Counts the events that may belong in the answer, but are damaged or from a later release. The log has their ids.
     EventPage:
       type: object
       required: [items, next]
@@ -669,6 +675,7 @@ components:
         items: {type: array, items: {$ref: "#/components/schemas/Event"}}
         next: {$ref: "#/components/schemas/Next"}
         reached: {type: string, format: date-time, description: "On a page that is short because its filter has no index, how far back it looked."}
+        unreadable: {$ref: "#/components/schemas/Unreadable"}
     Selection:
       type: object
       additionalProperties: false
@@ -702,10 +709,11 @@ components:
     Totals:
       type: object
       description: sums has one for each currency, mode and type. net is payment.succeeded less refund.succeeded.
-      required: [count, left_out, sums, net, as_of]
+      required: [count, left_out, unreadable, sums, net, as_of]
       properties:
         count: {$ref: "#/components/schemas/Count"}
         left_out: {type: integer, description: "Conflicting and held notices, which are counted but in no sum."}
+        unreadable: {$ref: "#/components/schemas/Unreadable"}
         sums: {$ref: "#/components/schemas/Sums"}
         net: {$ref: "#/components/schemas/Sums"}
         from: {type: string, format: date-time, description: The first moment that is included.}
@@ -716,6 +724,7 @@ components:
       required: [orders, more]
       properties:
         more: {type: boolean, description: "Some events were left out, so the sums may be short."}
+        unreadable: {$ref: "#/components/schemas/Unreadable"}
         orders:
           type: array
           items:
@@ -935,6 +944,7 @@ components:
         number: {type: string, description: Set if the text is a number that has a story.}
         more_keys: {type: boolean, description: "Only the latest 1,000 running and unknown keys were compared. A scope finds any."}
         more_events: {type: boolean, description: The order may have more than the 50 events listed.}
+        unreadable: {$ref: "#/components/schemas/Unreadable"}
         keys: {type: array, items: {$ref: "#/components/schemas/Key"}}
         uploads: {type: array, items: {$ref: "#/components/schemas/Upload"}}
 

@@ -42,7 +42,9 @@ func (a *API) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	if problem.Status >= http.StatusInternalServerError && r.Context().Err() == nil {
 		a.Logger.ErrorContext(r.Context(), "admin call failed", "route", r.Pattern, "error", err)
 	}
-	problem.Write(w)
+	translated := *problem
+	translateMessages(languageOf(r), &translated)
+	translated.Write(w)
 }
 
 func problemOf(err error) *wire.Problem {

@@ -69,7 +69,8 @@ func (a *API) findEvents(ctx context.Context, text string, found *adminapi.Found
 	if err != nil {
 		return err
 	}
-	if len(page.Entries)+len(checks.expected)+len(checks.differences) > 0 {
+	found.Unreadable = len(page.Unreadable)
+	if len(page.Entries)+found.Unreadable+len(checks.expected)+len(checks.differences) > 0 {
 		found.Number = text
 	}
 	entries, err := addByID(ctx, page.Entries, func(e event.Entry) string { return e.Event.ID }, a.Events.Get, text, event.ID(text))

@@ -22,7 +22,7 @@ func (a *API) showStories(r *http.Request) (stories adminapi.Stories, err error)
 	if number == "" || len(number) > event.MaxField {
 		return stories, badRequest("number is an order, transaction or refund number, of at most %d bytes", event.MaxField)
 	}
-	entries, more, err := a.relatedEvents(r.Context(), number)
+	entries, err := a.relatedEvents(r.Context(), number, &stories)
 	if err != nil {
 		return stories, err
 	}
@@ -32,25 +32,28 @@ func (a *API) showStories(r *http.Request) (stories adminapi.Stories, err error)
 			return entry.Event.Refund == number || slices.ContainsFunc(namesOf(&entry.Event), func(name orderName) bool { return name.number == number })
 		})
 	})
-	stories = adminapi.Stories{Orders: convert(orders, storyOf), More: more}
-	err = a.addChecks(r.Context(), &stories, number, languageOf(r))
+	stories.Orders = convert(orders, storyOf)
+	err = a.addChecks(r.Context(), &stories, number)
 	return stories, err
 }
 
 // relatedEvents returns the events with a number, and those that share an order or
-// a transaction with them, oldest first.
-func (a *API) relatedEvents(ctx context.Context, number string) (entries []event.Entry, more bool, err error) {
-	numbers, seen := []string{number}, map[string]bool{}
+// a transaction with them, oldest first. It notes in stories what it had to leave out.
+func (a *API) relatedEvents(ctx context.Context, number string, stories *adminapi.Stories) (entries []event.Entry, err error) {
+	numbers, seen, unreadable := []string{number}, map[string]bool{}, map[string]bool{}
 	for i := 0; i < len(numbers); i++ {
 		if i == maxStoryNumbers || len(entries) >= maxStoryEvents {
-			more = true
+			stories.More = true
 			break
 		}
 		page, err := a.Events.List(ctx, event.Filter{Number: numbers[i], Limit: maxStoryEvents})
 		if err != nil {
-			return nil, false, err
+			return nil, err
 		}
-		more = more || page.Next != ""
+		stories.More = stories.More || page.Next != ""
+		for _, id := range page.Unreadable {
+			unreadable[id] = true
+		}
 		for _, entry := range page.Entries {
 			if seen[entry.Event.ID] {
 				continue
@@ -64,7 +67,8 @@ func (a *API) relatedEvents(ctx context.Context, number string) (entries []event
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b event.Entry) int { return a.Received.Compare(b.Received) })
-	return entries, more, nil
+	stories.Unreadable = len(unreadable)
+	return entries, nil
 }
 
 // An orderName is an order or transaction number, in the account that chose it.

@@ -7,7 +7,6 @@ import (
 	"github.com/onceward/onceward/event"
 	"github.com/onceward/onceward/inbox"
 	"github.com/onceward/onceward/internal/app/admin/adminapi"
-	"github.com/onceward/onceward/internal/app/admin/language"
 	"github.com/onceward/onceward/paymentcheck"
 )
 
@@ -39,7 +38,7 @@ func (a *API) checksOf(ctx context.Context, order string) (checks orderChecks, e
 
 // addChecks puts expectations and differences in their orders' stories. One for the
 // number that was asked about starts a story of its own, if its order has no event.
-func (a *API) addChecks(ctx context.Context, stories *adminapi.Stories, number string, tag language.Tag) error {
+func (a *API) addChecks(ctx context.Context, stories *adminapi.Stories, number string) error {
 	orders := []string{number}
 	for _, story := range stories.Orders {
 		for _, name := range namesOfStory(&story) {
@@ -61,7 +60,7 @@ func (a *API) addChecks(ctx context.Context, stories *adminapi.Stories, number s
 		}
 		for _, d := range checks.differences {
 			if story := storyFor(stories, event.Event{Source: d.Source, Merchant: d.Merchant, Order: order, Transaction: d.Transaction}, order == number); story != nil {
-				story.Differences = append(story.Differences, differenceIn(tag)(d))
+				story.Differences = append(story.Differences, differenceOf(d))
 			}
 		}
 	}

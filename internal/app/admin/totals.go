@@ -38,6 +38,7 @@ func (a *API) showTotals(r *http.Request) (totals adminapi.Totals, err error) {
 			}
 		}
 		totals.Count.Value += len(page.Entries)
+		totals.Unreadable += len(page.Unreadable)
 		totals.Count.More = page.Next != ""
 		pages++
 		return !quick || pages < quickPages

@@ -9,6 +9,7 @@ import (
 	"github.com/felixge/httpsnoop"
 
 	"github.com/onceward/onceward/internal/app/admin/adminapi"
+	"github.com/onceward/onceward/internal/app/admin/language"
 	"github.com/onceward/onceward/internal/wire"
 	"github.com/onceward/onceward/upload"
 )
@@ -77,6 +78,18 @@ func (a *API) uploadsIn(states ...upload.State) counter {
 		}
 		return min(total, maxCount), nil
 	}
+}
+
+func (a *API) uploadConcerns(ctx context.Context) ([]concern, error) {
+	count, err := a.Uploads.CountFaults(ctx, maxCount)
+	if count == 0 {
+		return nil, err
+	}
+	title := language.Say("{0} failed upload|{0} failed uploads", count)
+	if count >= maxCount {
+		title = language.Say("At least {0}", title)
+	}
+	return []concern{{kind: "failed-uploads", title: title, advice: language.Say("Each shows its cause. Files that your application refused are not counted here.")}}, err
 }
 
 func uploadOf(u upload.Upload) adminapi.Upload {

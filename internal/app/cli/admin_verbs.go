@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -150,13 +151,14 @@ func (k kind[T]) list(c call, query url.Values, limit int) error {
 			return err
 		}
 		all.Items, all.Next = append(all.Items, page.Items...), page.Next
+		all.Unreadable += page.Unreadable
 		query.Set("cursor", page.Next)
 	}
 	err := c.print(all, func(s *sheet) { k.table(s, all.Items) })
 	if all.Next != "" && !c.json {
 		c.note("There may be more: raise --limit, or add --cursor %s", all.Next)
 	}
-	return err
+	return cmp.Or(err, errUnreadable(all.Unreadable))
 }
 
 func (k kind[T]) record(id string) string {

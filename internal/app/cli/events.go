@@ -49,6 +49,9 @@ func foundEvents(c call, found adminapi.Found) []adminapi.Event {
 	if found.MoreEvents {
 		c.note("The order may have more events: list them with --order.")
 	}
+	if found.Unreadable > 0 {
+		c.note("%v", errUnreadable(found.Unreadable))
+	}
 	return found.Events
 }
 

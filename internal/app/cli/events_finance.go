@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"net/url"
 	"strconv"
 	"time"
@@ -33,7 +32,7 @@ func newTotalsCommand() *cobra.Command {
 		if err := c.Get(c.context(), "events/totals", query, &totals); err != nil {
 			return err
 		}
-		return c.print(totals, func(s *sheet) {
+		err := c.print(totals, func(s *sheet) {
 			timeText := func(t time.Time) string {
 				if t.IsZero() {
 					return ""
@@ -46,9 +45,19 @@ func newTotalsCommand() *cobra.Command {
 			})
 			describeSums(s, totals.Sums, totals.Net)
 		})
+		return cmp.Or(err, errUnreadable(totals.Unreadable))
 	})
 	command.Example = "  onceward events totals --merchant 1900000001 --from 2026-01-01 --until 2026-01-31"
 	return command
+}
+
+// errUnreadable is nil for a count of zero. Otherwise it fails a command whose output
+// has been printed, so that a script does not take that for whole.
+func errUnreadable(count int) error {
+	if count == 0 {
+		return nil
+	}
+	return fmt.Errorf("this may be incomplete, since %d of the events cannot be read; the server's log has their ids and the cause", count)
 }
 
 func describeSums(s *sheet, sums, net []adminapi.Sum) {
@@ -74,15 +83,8 @@ func newExportCommand() *cobra.Command {
 		if c.json {
 			return usagef("an export is CSV; for JSON, use events list --json")
 		}
-		file, err := c.Export(c.context(), query)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		if _, err := io.Copy(c.command.OutOrStdout(), file); err != nil {
-			return fmt.Errorf("the export is incomplete: %w", err)
-		}
-		return nil
+		unreadable, err := c.Export(c.context(), query, c.command.OutOrStdout())
+		return cmp.Or(err, errUnreadable(unreadable))
 	})
 	command.Example = "  onceward events export --from 2026-01-01 --until 2026-01-31 --zone Asia/Shanghai > january.csv"
 	return command
@@ -94,16 +96,17 @@ func tellStories(c call) error {
 		return err
 	}
 	if len(stories.Orders) == 0 && !c.json {
-		return fmt.Errorf("no order has the number %q", c.args[0])
+		return cmp.Or(errUnreadable(stories.Unreadable), fmt.Errorf("no order has the number %q", c.args[0]))
 	}
 	if stories.More {
 		c.note("There are too many events to show them all, so the sums may be short.")
 	}
-	return c.print(stories, func(s *sheet) {
+	err := c.print(stories, func(s *sheet) {
 		for _, story := range stories.Orders {
 			describeStory(s, story)
 		}
 	})
+	return cmp.Or(err, errUnreadable(stories.Unreadable))
 }
 
 func describeStory(s *sheet, story adminapi.Story) {

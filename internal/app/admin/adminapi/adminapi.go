@@ -23,7 +23,12 @@ type Page[T any] struct {
 	Total *int `json:"total,omitempty"`
 	// Reached is how far back a short page of events has looked.
 	Reached time.Time `json:"reached,omitzero"`
+	// Unreadable counts the events that may belong in the page, but cannot be read.
+	Unreadable int `json:"unreadable,omitempty"`
 }
+
+// UnreadableTrailer follows an export of events, and counts those that could not be read.
+const UnreadableTrailer = "Onceward-Unreadable"
 
 // Done confirms an action on one record.
 type Done struct {
@@ -54,6 +59,8 @@ type Found struct {
 	// MoreKeys says that only the latest open keys were compared. A scope finds any.
 	MoreKeys bool     `json:"more_keys"`
 	Uploads  []Upload `json:"uploads"`
+	// Unreadable counts the events that have the number, but cannot be read.
+	Unreadable int `json:"unreadable,omitempty"`
 }
 
 // A Body is the body of an HTTP message: as Text if it is UTF-8, else as Binary.

@@ -2,6 +2,7 @@ package adminapi
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"github.com/onceward/onceward/internal/wire"
 )
@@ -40,9 +42,19 @@ func (c *Client) Backup(ctx context.Context) (io.ReadCloser, error) {
 	return c.open(ctx, http.MethodGet, "backup", nil, nil)
 }
 
-// Export returns the CSV of the events that a query selects.
-func (c *Client) Export(ctx context.Context, query url.Values) (io.ReadCloser, error) {
-	return c.open(ctx, http.MethodGet, "events/export", query, nil)
+// Export writes the CSV of the events that a query selects, and returns how many
+// could not be read.
+func (c *Client) Export(ctx context.Context, query url.Values, to io.Writer) (unreadable int, err error) {
+	reply, err := c.send(ctx, http.MethodGet, "events/export", query, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer reply.Body.Close()
+	if _, err := io.Copy(to, reply.Body); err != nil {
+		return 0, fmt.Errorf("the export is incomplete: %w", err)
+	}
+	// A proxy may drop trailers, so the file also has a row for each.
+	return strconv.Atoi(cmp.Or(reply.Trailer.Get(UnreadableTrailer), "0"))
 }
 
 // ExportDifferences returns the CSV of the differences that a query selects.
@@ -69,6 +81,14 @@ func (c *Client) call(ctx context.Context, method, path string, query url.Values
 }
 
 func (c *Client) open(ctx context.Context, method, path string, query url.Values, body io.Reader) (io.ReadCloser, error) {
+	reply, err := c.send(ctx, method, path, query, body)
+	if err != nil {
+		return nil, err
+	}
+	return reply.Body, nil
+}
+
+func (c *Client) send(ctx context.Context, method, path string, query url.Values, body io.Reader) (*http.Response, error) {
 	address := c.URL.JoinPath(Prefix, path)
 	address.RawQuery = query.Encode()
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), body)
@@ -85,7 +105,7 @@ func (c *Client) open(ctx context.Context, method, path string, query url.Values
 		return nil, fmt.Errorf("the admin listener did not answer at %s: %w; is the server running?", c.URL.Redacted(), errors.Unwrap(err))
 	}
 	if reply.StatusCode == http.StatusOK {
-		return reply.Body, nil
+		return reply, nil
 	}
 	defer reply.Body.Close()
 	problem := &wire.Problem{}

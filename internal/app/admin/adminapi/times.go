@@ -2,6 +2,7 @@ package adminapi
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 	_ "time/tzdata" // Windows and bare containers have no zone database.
@@ -18,7 +19,7 @@ func ParseZone(text string) (*time.Location, error) {
 	if zone, err := time.LoadLocation(text); err == nil && text != "Local" {
 		return zone, nil
 	}
-	return nil, fmt.Errorf("zone is a name such as Asia/Shanghai or an offset such as +08:00 (%%2B08:00 in a URL), not %.100q", text)
+	return nil, fmt.Errorf("zone is a name such as Asia/Shanghai or an offset such as +08:00 (%s in a URL), not %.100q", url.QueryEscape("+08:00"), text)
 }
 
 // ParseRange reads the bounds of from <= t < until. Each is empty, a time, or a

@@ -11,6 +11,8 @@ type Totals struct {
 	Count Count `json:"count"`
 	// LeftOut counts the conflicting and held notices among them, which are in no sum.
 	LeftOut int `json:"left_out"`
+	// Unreadable counts the events that may belong, but cannot be read. They are in no other figure.
+	Unreadable int `json:"unreadable"`
 	// Sums has one for each currency, mode and type.
 	Sums []Sum `json:"sums"`
 	// Net has one for each currency and mode: payments less refunds, of those that succeeded.
@@ -39,6 +41,8 @@ type Stories struct {
 	Orders []Story `json:"orders"`
 	// More says that some events were left out, so the sums may be short too.
 	More bool `json:"more"`
+	// Unreadable counts the events that may belong, but cannot be read.
+	Unreadable int `json:"unreadable,omitempty"`
 }
 
 // A Story is all that is known of one order.

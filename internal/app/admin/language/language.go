@@ -4,6 +4,9 @@
 // zh-CN.json. In both, {0} stands for the first argument, {1} for the second, and
 // so on. "one|many" picks by whether the first argument is 1. The console's
 // lib/language.js follows the same rules, and a test holds both to the catalogue.
+//
+// The library's packages know nothing of languages, and their errors are stored in
+// English. [Message] translates those afterwards, by messages.zh-CN.json.
 package language
 
 import (
@@ -45,12 +48,14 @@ func Of(header string) Tag {
 //go:embed zh-CN.json
 var ChineseCatalogue []byte
 
-var chinese = sync.OnceValue(func() (catalogue map[string]string) {
-	if err := json.Unmarshal(ChineseCatalogue, &catalogue); err != nil {
+var chinese = sync.OnceValue(func() map[string]string { return parse(ChineseCatalogue) })
+
+func parse(file []byte) (catalogue map[string]string) {
+	if err := json.Unmarshal(file, &catalogue); err != nil {
 		panic(err) // It is built in, and tested.
 	}
 	return catalogue
-})
+}
 
 // A Text can be put in any language.
 type Text struct {
@@ -74,8 +79,13 @@ func (t Text) In(tag Tag) string {
 			pattern = one
 		}
 	}
+	return fill(tag, pattern, t.args)
+}
+
+// fill puts the arguments in their places in a pattern.
+func fill(tag Tag, pattern string, args []any) string {
 	var pairs []string
-	for i, arg := range t.args {
+	for i, arg := range args {
 		shown := fmt.Sprint(arg)
 		switch arg := arg.(type) {
 		case Text:

@@ -44,8 +44,8 @@ const missingPage = () => h("div.card", empty({
   symbol: "search", title: t("No such page"), text: t("The address may be mistyped."), next: h("a.button", { href: href("") }, t("Go to the overview")),
 }));
 
-function showLogin() {
-  fill(document.body, loginPage(showConsole));
+function showLogin(warning) {
+  fill(document.body, loginPage(showConsole, warning));
   document.querySelector("input").focus();
 }
 
@@ -62,10 +62,10 @@ function showConsole() {
     shell.show(route, render({ ...route, signal: page.signal }));
   }
   addEventListener("hashchange", showPage, { signal: visit.signal });
-  session.addEventListener("end", () => {
+  session.addEventListener("end", ({ detail }) => {
     visit.abort();
     page.abort();
-    showLogin();
+    showLogin(detail);
   }, { signal: visit.signal });
   fill(document.body, shell.element);
   showPage();

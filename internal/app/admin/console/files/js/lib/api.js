@@ -14,16 +14,23 @@ const SIGN_OUT_PATIENCE = 1500;
 const CAUSES = {
   "store-unavailable": t("The store is unavailable. The server’s log has the cause."),
   "changed": t("Nothing was done: the key has changed since you looked. Check it again."),
-  "wrong-state": t("Nothing was done: the record’s present state does not allow it."),
+  "cross-origin": t("The request seemed to come from another site. A proxy must pass on the Host header."),
   "not-found": t("There is no such record. It may have expired."),
   "forbidden": t("This token’s role does not allow it."),
+  "upload-too-large": t("The file is larger than this server takes. See max_size in [uploads]."),
+  "quota-exceeded": t("The tenant “console” has used up its quota of uploads."),
+  "storage-full": t("The server has no room for this file."),
+  "blobs-unavailable": t("The file cannot be stored just now. The server’s log has the cause."),
+  "check-unavailable": t("The file has arrived, but the application could not check it yet."),
+  "upload-gone": t("The upload has expired, or was cancelled."),
+  "too-many-restarts": t("This file has failed too often. Uploads shows each cause."),
   "internal": t("The server failed. Its log has the cause."),
 };
 
 /** A refusal by the server, or status 0 if it did not answer. */
 export class Problem extends Error {
-  constructor({ status, code, detail }) {
-    super(CAUSES[code] ?? detail.charAt(0).toUpperCase() + detail.slice(1));
+  constructor({ status, code, detail, message }) {
+    super(code === "upload-failed" ? t("The upload failed: {0}", message ?? detail) : CAUSES[code] ?? detail.charAt(0).toUpperCase() + detail.slice(1));
     Object.assign(this, { status, code });
   }
 
@@ -33,7 +40,7 @@ export class Problem extends Error {
   }
 }
 
-/** Fires "end" when the user signs out or the session lapses. */
+/** Fires "end" when the user signs out or the session lapses. Its detail is a warning, if there is one. */
 export const session = new EventTarget();
 
 export const signedIn = () => localStorage.getItem(PROOF) !== null;
@@ -50,14 +57,15 @@ export async function signIn(token) {
 }
 
 export async function signOut() {
-  // Without the proof the cookie cannot call the API, so a failure to remove it is no reason to stay.
-  await send("DELETE", "session", { patience: SIGN_OUT_PATIENCE }).then(endSession, endSession);
+  // This browser forgets the proof whatever happens, so a server that does not answer is no reason to stay.
+  const confirmed = await send("DELETE", "session", { patience: SIGN_OUT_PATIENCE }).then(() => true, () => false);
+  endSession(!confirmed && t("You are signed out of this browser, but the server did not confirm that the session has ended."));
 }
 
-function endSession() {
+function endSession(warning) {
   localStorage.removeItem(PROOF);
   localStorage.removeItem(ACTOR);
-  session.dispatchEvent(new Event("end"));
+  session.dispatchEvent(new CustomEvent("end", { detail: warning }));
 }
 
 /** Sends a request and returns what read makes of its successful response, or throws a Problem. */

@@ -125,6 +125,7 @@ function totals(selection, signal) {
     }
     return found.count.value > 0 && h("section.card.totals",
       h("header", h("h2", t("{0} event|{0} events", found.count.value)),
+        found.unreadable > 0 && h("span.error", t("{0} more cannot be read, so the sums may be short", found.unreadable)),
         found.left_out > 0 && h("span.muted", t("{0} conflict is not in the sums|{0} conflicts are not in the sums", found.left_out))),
       sums(found));
   });

@@ -5,10 +5,10 @@ import { field } from "../ui/dialog.js";
 import { command } from "../ui/layout.js";
 import { languageButton } from "../ui/preferences.js";
 
-export function loginPage(onSignedIn) {
+export function loginPage(onSignedIn, warning) {
   document.title = `${t("Sign in")} · Onceward`;
   const token = h("input", { type: "password", name: "token", required: true, autocomplete: "current-password" });
-  const error = h("p.error", { role: "alert" });
+  const error = h("p.error", { role: "alert" }, warning);
   async function onsubmit(event) {
     event.preventDefault();
     try {

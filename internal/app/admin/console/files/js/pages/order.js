@@ -3,7 +3,7 @@ import { h } from "../lib/dom.js";
 import { money } from "../lib/format.js";
 import { t } from "../lib/language.js";
 import { href } from "../lib/route.js";
-import { card, emblem, empty, facts, heading, notice } from "../ui/layout.js";
+import { card, emblem, empty, facts, heading, notice, unreadableNotice } from "../ui/layout.js";
 import { live } from "../ui/live.js";
 import { sums } from "../ui/sums.js";
 import { timeline } from "../ui/timeline.js";
@@ -13,10 +13,11 @@ import { expectedCard } from "./expected.js";
 import { daysOf } from "./statements.js";
 
 export function orderPage({ query: { number }, signal }) {
-  return live(signal, () => get("story", { number }, signal), ({ orders, more }) => [
+  return live(signal, () => get("story", { number }, signal), ({ orders, more, unreadable }) => [
+    unreadableNotice(unreadable),
     orders.length > 1 && notice("info", t("{0} orders have this number", orders.length), t("Check the merchant before you answer.")),
     more && notice("warn", t("This order has too many events to show them all"), t("The sums may be short.")),
-    orders.length > 0 ? orders.map(story) : h("div.card", empty({ symbol: "search", title: t("No order has this number") })),
+    orders.length > 0 ? orders.map(story) : !unreadable && h("div.card", empty({ symbol: "search", title: t("No order has this number") })),
   ]);
 }
 

@@ -2,7 +2,7 @@ import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { t } from "../lib/language.js";
 import { href } from "../lib/route.js";
-import { card, empty, heading, notice } from "../ui/layout.js";
+import { card, empty, heading, notice, unreadableNotice } from "../ui/layout.js";
 import { live } from "../ui/live.js";
 import { table } from "../ui/table.js";
 import { eventLayout } from "./events.js";
@@ -29,6 +29,7 @@ export function searchPage({ query: { q, scope }, signal }) {
         found.uploads.length > 0 && card(t("Uploads"), table(uploadLayout, found.uploads)),
       ];
       return [
+        unreadableNotice(found.unreadable),
         found.keys.length > 1 && notice("warn", t("{0} callers have used this key", found.keys.length), t("Each has a key of their own. Check the scope before you decide one.")),
         found.more_keys && notice("info", t("Only the latest keys were compared"), t("Give a scope to find any key.")),
         results.some(Boolean) ? results : nothingFound(),

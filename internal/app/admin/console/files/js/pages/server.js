@@ -102,9 +102,7 @@ function testAlerts() {
     title: t("Send a test alert"), button: t("Send"),
     text: t("Everyone in the chats of [[alerts]] will see a message that is marked as a test."),
     async act() {
-      const { items } = await post("alerts/test").catch((error) => {
-        throw error.status === 409 ? new Error(t("The configuration has no [[alerts]].")) : error;
-      });
+      const { items } = await post("alerts/test");
       const failed = items.filter(({ error }) => error);
       if (failed.length > 0) throw new Error(failed.map(({ number, format, error }) => t("Alert {0} ({1}) failed: {2}", number, format, error)).join("; "));
       return t("The test alert was accepted");

@@ -1,6 +1,7 @@
 // The pieces that pages are laid out with.
 
 import { h } from "../lib/dom.js";
+import { t } from "../lib/language.js";
 import { icon } from "./icon.js";
 import { copyable } from "./values.js";
 
@@ -20,6 +21,10 @@ export const card = (title, content, action) => h("section.card", { "data-key": 
 export const emblem = (name, tone) => h(`span.emblem.${tone}`, icon(name));
 
 export const notice = (tone, title, text) => h(`div.notice.${tone}`, icon("alert"), h("div", h("span.strong", title), text && h("p", text)));
+
+/** Says that so many events are missing from what the page shows, if any are. */
+export const unreadableNotice = (count) => count > 0 && notice("bad", t("{0} event cannot be read|{0} events cannot be read", count),
+  t("Lists, sums and exports may be incomplete. The server’s log has the ids and the cause."));
 
 export const command = (text) => h("div.command", copyable(text));
 

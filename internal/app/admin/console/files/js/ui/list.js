@@ -7,7 +7,7 @@ import { t } from "../lib/language.js";
 import { href } from "../lib/route.js";
 import { status } from "../lib/status.js";
 import { dateAndClock } from "../lib/time.js";
-import { empty } from "./layout.js";
+import { empty, unreadableNotice } from "./layout.js";
 import { live } from "./live.js";
 import { table } from "./table.js";
 
@@ -68,16 +68,19 @@ export function pagedList({ path, section = path, query, extra, signal, layout, 
     ];
   }
 
-  const region = live(signal, load, (page) => {
+  function content(page) {
     const { items, searching, reached, overview } = page;
     const progress = searching && h("div.searching", { role: "status" }, reached
       ? t("This filter has no index, so events are read one by one. Searched back to {0}, and going on…", dateAndClock(reached))
       : t("Still looking…"));
     if (items.length === 0 && searching) return progress;
+    if (items.length === 0 && page.unreadable > 0) return undefined;
     if (items.length === 0 && !query.cursor) return h("div.card", empty(whenEmpty(overview)));
     if (items.length === 0) return h("div.card", empty({ symbol: "check", title: t("Nothing is left on this page") }), pager(page));
     return [progress, draw ? [draw(items), (page.next || query.cursor) && h("div.card", pager(page))] : h("div.card", rows(items), pager(page))];
-  });
+  }
+
+  const region = live(signal, load, (page) => [unreadableNotice(page.unreadable), content(page)]);
   return region;
 }
 
@@ -89,13 +92,15 @@ async function readPage(path, query, signal, show) {
   const items = [];
   let cursor = query.cursor;
   let next;
+  let unreadable = 0;
   for (let calls = 1; ; calls++) {
     const full = items.length === PAGE;
     const page = await get(path, { ...query, cursor, limit: full ? 10 : PAGE - items.length }, signal);
     if (!full) items.push(...page.items);
     const hasNext = full ? page.items.length > 0 : items.length === PAGE && page.next && page.total;
     if (!full) next = page.next;
-    if (hasNext || !page.next) return { items, next: hasNext && next, total: page.total, costly: calls > CHEAP_CALLS };
+    if (!full || !hasNext) unreadable += page.unreadable ?? 0;
+    if (hasNext || !page.next) return { items, unreadable, next: hasNext && next, total: page.total, costly: calls > CHEAP_CALLS };
     cursor = page.next;
     if (calls >= CHEAP_CALLS) show({ items: [...items], searching: true, reached: page.reached });
   }
