@@ -3,10 +3,8 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
 	"time"
 
@@ -26,29 +24,6 @@ func useLargeStore(t *rig.Trial, count int) {
 		many.newKeys(many.doCaller(idem.New(st, idem.Options{}))).Do(t.Scaled(count))
 		rig.Check(st.Close())
 	}), t.Data()))
-}
-
-// adminList reads the first pages of a list, from a server that has just started.
-func adminList(count int, list string, hasItems bool) trial {
-	return func(t *rig.Trial) report.Result {
-		const pages = 50
-		useLargeStore(t, count)
-		server, cursor := serveUploads(t), ""
-		result := t.Complete(server, rig.NewLoad(1, func() func(int) {
-			return func(int) {
-				var page struct {
-					Items []json.RawMessage
-					Next  string
-				}
-				rig.Check(json.Unmarshal(server.Admin("/api/v1/"+list+"&cursor="+url.QueryEscape(cursor)), &page))
-				if cursor == "" {
-					rig.Expect("the first page has items", len(page.Items) > 0, hasItems)
-				}
-				cursor = page.Next
-			}
-		}), pages)
-		return result.With(p99Within(result, 50))
-	}
 }
 
 func adminCommand(count int, args ...string) trial {
