@@ -13,8 +13,7 @@
 // transaction.
 //
 // A duplicate on another node waits on that row's lock. Duplicates in one process wait
-// in memory, so a retry storm on one key holds only one connection for the lock. A key
-// takes effect once at every isolation level.
+// in memory, so a retry storm on one key holds only one connection for the lock.
 //
 // The table's name, without its schema, has up to 48 characters. Expired rows are
 // deleted 500 at a time.
