@@ -105,9 +105,7 @@ func (u *upgrade) run(released string) {
 	u.receiver.Down.Store(true)
 	u.awaitJobs()
 	before, stopped := u.finished.Load(), time.Now()
-	for _, node := range u.nodes {
-		node.Stop()
-	}
+	u.stop()
 	u.receiver.Down.Store(false)
 	u.start("")
 	u.t.Logf("%d jobs were done and %d events delivered before the stop, which lasted %s", before, len(u.receiver.Events()), time.Since(stopped).Round(time.Millisecond))
@@ -124,6 +122,11 @@ func (u *upgrade) run(released string) {
 	}
 	running.Wait()
 	u.judge()
+
+	u.stop()
+	if got := u.command(released, "backup", "after.backup"); got.ExitCode == 0 || !strings.Contains(got.Stderr, "restore") {
+		u.t.Errorf("the old release did not refuse the upgraded store: %+v", got)
+	}
 }
 
 // start starts every node with a binary. "" is this release's.
@@ -131,6 +134,12 @@ func (u *upgrade) start(binary string) {
 	for _, node := range u.nodes {
 		node.Options.Binary = binary
 		node.Start()
+	}
+}
+
+func (u *upgrade) stop() {
+	for _, node := range u.nodes {
+		node.Stop()
 	}
 }
 
