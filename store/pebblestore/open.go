@@ -29,6 +29,9 @@ var (
 	ErrMissing = errors.New("missing or empty")
 )
 
+// DefaultCacheBytes is the default of [Options.CacheBytes].
+const DefaultCacheBytes = 96 << 20
+
 // Options configures [Open]. The zero value is ready to use.
 type Options struct {
 	// Reserve is the free disk space, in bytes, below which new records fail
@@ -37,7 +40,7 @@ type Options struct {
 	// default is 256 MiB. Much less leaves compaction no room to work.
 	Reserve int64
 	// CacheBytes is the memory, in bytes, for recent writes and cached reads. The
-	// default, 128 MiB, suits tens of millions of records. With too little,
+	// default, 96 MiB, suits tens of millions of records. With too little,
 	// each new key costs a disk read.
 	CacheBytes int64
 	// MustExist makes Open fail with [ErrMissing] where it would create a store.
@@ -88,7 +91,7 @@ func open(dir string, opts Options) (*driver, error) {
 		folderLock: lock, watermark: &watermarkFile{}, clock: steady.New(nil, log), seed: maphash.MakeSeed(),
 		space: newSpaceGuard(files, dir, cmp.Or(opts.Reserve, 256<<20)),
 	}
-	tuned := tuning(cmp.Or(opts.CacheBytes, 128<<20))
+	tuned := tuning(cmp.Or(opts.CacheBytes, DefaultCacheBytes))
 	tuned.FS, tuned.Lock, tuned.Logger = logFiles{orderedMarkers{files}, d.watermark}, lock, logger{log}
 	tuned.EventListener = d.listener(log)
 	d.flushAfter = tuned.MemTableSize
@@ -160,7 +163,7 @@ func tuning(cacheSize int64) *pebble.Options {
 		MaxOpenFiles:       descriptors.StoreShare(descriptors.Limit()),
 		CacheSize:          cacheSize,
 		// Memtables are taken out of the cache.
-		MemTableSize:                uint64(min(max(cacheSize/8, 1<<20), 256<<20)),
+		MemTableSize:                uint64(min(max(cacheSize/6, 1<<20), 256<<20)),
 		MemTableStopWritesThreshold: 4,
 		L0StopWritesThreshold:       48,
 	}

@@ -39,6 +39,7 @@ SIGTERM stops gracefully; SIGHUP reloads sources, destinations, keys and certifi
 		if _, err := os.Stat(usualConfig); err == nil && !cfg.HasFile() {
 			log.Warn(usualConfig + " is not being read; to use it, pass --config " + usualConfig)
 		}
+		server.PaceCollector(cfg)
 		hangups := make(chan os.Signal, 1)
 		signal.Notify(hangups, syscall.SIGHUP)
 		return server.Run(command.Context(), cfg, server.Options{

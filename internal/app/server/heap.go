@@ -1,0 +1,43 @@
+package server
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+
+	"github.com/onceward/onceward/internal/app/config"
+	"github.com/onceward/onceward/store/pebblestore"
+)
+
+// modestHeap is a heap that is not worth extra collections.
+const modestHeap = 2 * pebblestore.DefaultCacheBytes
+
+// PaceCollector keeps the embedded store's cache from costing twice its size. The
+// cache is on Go's heap, which the collector lets grow to twice what is live. It acts
+// on the whole process for good, and not at all if GOGC or GOMEMLIMIT is set.
+func PaceCollector(cfg *config.Config) {
+	if cfg.Store == "" && os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		pace(100)
+	}
+}
+
+// pace sets the collector's percentage, and runs again after the next collection.
+func pace(present int) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	percent := gcPercent(int64(live[0].Value.Uint64()))
+	if percent != present {
+		debug.SetGCPercent(percent)
+	}
+	runtime.AddCleanup(new([32]byte), pace, percent) // Much smaller objects share an allocation, and may never be cleaned up.
+}
+
+// gcPercent lets a modest heap double. In a larger one, only what is not cache doubles.
+func gcPercent(live int64) int {
+	growth := max(modestHeap-live, live-pebblestore.DefaultCacheBytes)
+	if growth >= live {
+		return 100
+	}
+	return int(100 * growth / live)
+}
