@@ -96,8 +96,8 @@ func (c *call) replay(prior keyed.Prior) ([]byte, error) {
 	return prior.Outcome, nil
 }
 
-// lastLook is for a duplicate that will wait no longer. Its leader may be only
-// reading a finished key, which is no reason to refuse it.
+// lastLook reads the key for a duplicate whose wait is over. The flight's leader may be
+// slow only in reading a key that is done, and the duplicate then gets its outcome.
 func (e *Engine) lastLook(ctx context.Context, c *call) ([]byte, error) {
 	stored, err := e.store.Get(ctx, storeKey(c.ID))
 	if err != nil {
@@ -122,7 +122,7 @@ func (e *Engine) lead(ctx context.Context, c *call) (a *attempt, outcome []byte,
 		switch {
 		case a != nil:
 		case ctx.Err() != nil, errors.Is(err, ErrInProgress), errors.Is(err, keyed.ErrAbsent):
-			e.flights.end(c, outcome, nil) // The others have their own time limits, and may be allowed to claim.
+			e.flights.end(c, outcome, nil) // This refusal is the leader's alone, so the others try for themselves.
 		default:
 			e.flights.end(c, outcome, err)
 		}
@@ -173,7 +173,7 @@ func (e *Engine) claimOrReplay(ctx context.Context, c *call) (a *attempt, outcom
 		case c.reconcile != nil:
 			a, err = e.reconcile(ctx, c, &seen, &r)
 		case c.rerun:
-			// The first attempt may have happened even if this one does not, so the undo is "unknown".
+			// The first attempt may have happened even if this one does not, so the undo makes the key unknown again.
 			a, err = e.claim(ctx, c, &seen, store.Write{Value: seen.Value, Places: seen.Places})
 		default:
 			err = ErrUnknown

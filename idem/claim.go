@@ -15,7 +15,8 @@ type attempt struct {
 	*call
 	engine *Engine
 	claim  record
-	// undo is what to write if nothing happens.
+	// undo replaces the claim if the effect turns out not to have happened. It is a
+	// tombstone or, for a rerun, the unknown record that was there before.
 	undo store.Write
 	// held is the claim as first written, and leaseEnd the end of its first lease.
 	// The times are by this process's monotonic clock.
@@ -49,7 +50,7 @@ func (e *Engine) claim(ctx context.Context, c *call, seen *store.Record, undo st
 	}
 	w := a.leaseWrite(a.leaseEnd)
 	w.Key, w.If, w.Revision = seen.Key, seen.Revision, token
-	w.Deferrable = true // Strangers can cause claims, and their replies must not crowd out notices.
+	w.Deferrable = true // Any client can cause a claim, so a full store refuses claims before payment notices.
 	current, won, err := e.store.Swap(ctx, w)
 	if won && !time.Now().Before(a.leaseEnd) {
 		err = errSlowClaim
@@ -67,7 +68,8 @@ func (e *Engine) claim(ctx context.Context, c *call, seen *store.Record, undo st
 	return a, nil
 }
 
-// leaseWrite returns the claim with a new lease, which ends here at leaseEnd.
+// leaseWrite returns the claim with a new lease. The store times that by its own clock,
+// and leaseEnd is its end by this process's.
 func (a *attempt) leaseWrite(leaseEnd time.Time) store.Write {
 	claim := a.claim
 	claim.grace = a.graceAfter(leaseEnd)
@@ -83,10 +85,11 @@ func (a *attempt) graceAfter(t time.Time) time.Duration {
 // to have been stored are the first to fail, and those are the ones withdrawn.
 const maxWithdrawals = 1024
 
-// withdraw undoes a claim whose write failed, so that its effect never started.
-// The claim may have been stored all the same, or may yet replace the revision
-// over. Writing the undo in its place covers both.
-func (a *attempt) withdraw(key string, over store.Revision) {
+// withdraw undoes a claim whose write returned an error. Its effect never started, but
+// the claim may have been stored all the same, or may still be on its way. So the undo
+// is written over the claim if that is there. If the record still has the revision
+// that the claim expects, the undo is written over that, and a late claim then fails.
+func (a *attempt) withdraw(key string, expected store.Revision) {
 	e := a.engine
 	if e.withdrawals.Add(1) > maxWithdrawals {
 		e.withdrawals.Add(-1)
@@ -100,7 +103,7 @@ func (a *attempt) withdraw(key string, over store.Revision) {
 				return err
 			}
 			_, err = e.store.Update(e.halted, stored, func(current store.Record) (*store.Write, error) {
-				if current.Revision != over && !a.owns(&current) {
+				if current.Revision != expected && !a.owns(&current) {
 					return nil, nil
 				}
 				return new(a.undo), nil

@@ -24,33 +24,38 @@
 //
 // A call goes through these steps:
 //
-//  1. It claims the key by creating its record, which holds a fingerprint of the
-//     request, a random token and a lease. If the record exists, the call is a
-//     repeat: it gets the outcome, waits for it, or is refused.
-//  2. The effect runs, while the lease is renewed.
-//  3. The claim is replaced. An outcome makes the key [Done], proof that nothing
-//     happened frees it, and doubt makes it [Unknown].
-//  4. The caller gets its answer.
+//  1. It claims the key by creating its record (claim.go), and so becomes its owner.
+//     The claim holds a fingerprint of the request, a random token and a lease. If
+//     the record exists, the call is a repeat: it gets the outcome, waits for it, or
+//     is refused (begin.go). Of the duplicates in one process, only the first goes to
+//     the store (flight.go).
+//  2. The effect runs, while the lease is renewed (lease.go).
+//  3. The claim is replaced (end.go). An outcome makes the key [Done], proof that
+//     nothing happened frees it, and doubt makes it [Unknown].
+//  4. The caller gets its answer. If the store fails step 3 for five seconds, the
+//     caller gets it anyway, and the write is retried in the background.
 //
 // # How a key survives a crash
 //
 // A crash before step 1 has run nothing, and the retry runs. After step 3, the
 // retry gets the outcome. In between, nobody knows whether the effect happened:
-// the lease ends, and the key is unknown until a reconciler, an operator or
-// [Policy.Rerun] decides. That rests on these invariants:
+// the lease ends, and the key is unknown until [Policy.Reconcile], [Policy.Rerun] or
+// an operator (operate.go) decides. That rests on these invariants:
 //
 //  1. An effect starts only after its claim is durable. If the store cannot be
 //     reached, nothing runs.
-//  2. A claim never expires. The end of its lease, by the store's clock, makes it
-//     unknown without any write, so the lost process need do nothing.
+//  2. A claim's record never expires. Whoever reads it after its lease has ended, by
+//     the store's clock, takes the key as unknown (record.go). So no write is needed
+//     from the process that was lost.
 //  3. An owner writes only over a claim that holds its own token. One that wakes
 //     from a pause cannot overwrite what was decided meanwhile.
 //  4. An owner measures its lease from before it sent the write. So it cancels its
 //     effect no later than other processes see the lease end.
 //  5. A key is freed only on proof. Finding no trace of the effect is proof only
 //     after [Entry.Settles], since until then the effect may be on its way.
-//  6. A freed key keeps a tombstone for a while, so that a claim which was delayed
-//     in the network cannot arrive later and block it.
+//  6. A freed key keeps a record, its tombstone, for two minutes. A claim that was
+//     delayed in the network expects no record, so it fails when it arrives, and
+//     cannot leave the key unknown.
 //
 // # Types of requests and results
 //

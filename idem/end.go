@@ -17,6 +17,7 @@ const (
 	backgroundPatience = time.Hour
 )
 
+// Finish, Release and Abandon are the three forms of step 3. [keyed.Attempt] describes them.
 func (a *attempt) Finish(outcome []byte) (instead []byte, err error) {
 	w := doneWrite(a.Fingerprint, outcome, a.retention)
 	w.Revision = store.NewRevision()
@@ -77,7 +78,7 @@ func (a *attempt) end(w store.Write) (_ store.Record, reached bool) {
 	return store.Record{}, false
 }
 
-// replace is the fence: it writes only over a's own claim. It leaves the current
+// replace is the fence of invariant 3: it writes only over a's own claim. It leaves the current
 // record in held. The write is detached from the caller, who may have gone.
 func (a *attempt) replace(held *store.Record, w store.Write) error {
 	for {

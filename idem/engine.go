@@ -123,7 +123,7 @@ func (e *Engine) Logger() *slog.Logger { return e.options.Logger }
 func (e *Engine) Shutdown(ctx context.Context) error {
 	const pollInterval = 10 * time.Millisecond
 	e.stopping.Store(true)
-	// In this order, because a flight starts its background writes before it ends.
+	// Flights are counted first: one starts its background writes before it ends, so none is missed.
 	for e.flights.count() > 0 || e.background.Load() > 0 {
 		if err := retry.Sleep(ctx, pollInterval); err != nil {
 			e.halt()

@@ -45,7 +45,7 @@ func (a *attempt) untilRenewal(leaseEnd time.Time) time.Duration {
 // keepLease renews the lease until ctx ends, and stops the effect if the lease is lost.
 func (a *attempt) keepLease(ctx context.Context) {
 	e, held, leaseEnd := a.engine, a.held, a.leaseEnd
-	// The lease has a timer of its own, so that it ends on time even if the store hangs.
+	// A timer stops the effect when the lease ends, even if a renewal is stuck in the store (invariant 4).
 	expiry := time.AfterFunc(time.Until(leaseEnd), func() { a.stop(ErrLeaseLost) })
 	defer expiry.Stop()
 	check := func() {

@@ -19,7 +19,8 @@ const (
 	tombstoneTTL = 2 * time.Minute
 )
 
-// A phase is the second byte of a stored value.
+// A phase is the second byte of a stored value. With the store's clock it gives the
+// key's [State]: a claim is unknown once its owner has abandoned it, or its lease has ended.
 type phase byte
 
 const (
@@ -34,7 +35,7 @@ const (
 type record struct {
 	phase       phase
 	fingerprint keyed.Fingerprint
-	// outcome is all that a done record adds, since there are so many of them.
+	// outcome is only in a done record, which has none of the fields below, to stay small.
 	outcome []byte
 
 	// token tells a claim's owner that the claim is still its own.

@@ -77,7 +77,7 @@ func (c *Checker) source(name string) (*source, error) {
 }
 
 // querier returns the source through which to query for an account: the named one
-// if it can, or else any. It returns nil if none can, or no answer may become an event.
+// if it can, or else any. It returns nil if none can, or if the account is noticesOnly.
 func (c *Checker) querier(a *account, name string) *source {
 	for _, src := range []*source{c.served.Load().sources[name], a.caller} {
 		if src != nil && src.account.id == a.id && src.Querier != nil && !a.noticesOnly {

@@ -31,7 +31,7 @@ func (c *Checker) call(ctx context.Context, src *source, op operation, attempt f
 	call := c.retrier.Begin()
 	call.Destination = src.account.id
 	for call.Next(ctx) {
-		if err := c.awaitTurn(ctx, src); err != nil {
+		if err := c.awaitRate(ctx, src); err != nil {
 			return err
 		}
 		limited, cancel := context.WithTimeout(ctx, op.timeout)
@@ -67,17 +67,17 @@ func (c *Checker) query(ctx context.Context, src *source, ref inbox.Reference) (
 	return answer, err
 }
 
-var errNoTurn = errors.New("the account's rate leaves no turn in time")
+var errRateExhausted = errors.New("the account's rate allows no call before the deadline")
 
-// awaitTurn reserves the account's next free moment, and sleeps until then. The
-// record holds the moment after the last one that was reserved, by the store's clock.
-func (c *Checker) awaitTurn(ctx context.Context, src *source) error {
-	unlock, err := c.turns.Lock(ctx, src.account.id)
+// awaitRate reserves the earliest time at which the account's rate allows a call, and
+// sleeps until then. The record holds the next such time, by the store's clock.
+func (c *Checker) awaitRate(ctx context.Context, src *source) error {
+	unlock, err := c.rateLocks.Lock(ctx, src.account.id)
 	if err != nil {
 		return err
 	}
 	var wait time.Duration
-	seen, err := c.store.Get(ctx, turnPrefix+src.account.id)
+	seen, err := c.store.Get(ctx, ratePrefix+src.account.id)
 	if err == nil {
 		_, err = c.store.Update(ctx, seen, func(stored store.Record) (*store.Write, error) {
 			var freeAt int64 // In Unix microseconds.
@@ -87,7 +87,7 @@ func (c *Checker) awaitTurn(ctx context.Context, src *source) error {
 			}
 			wait = max(time.UnixMicro(freeAt).Sub(stored.Now), 0)
 			if deadline, ok := ctx.Deadline(); ok && wait > time.Until(deadline) {
-				return nil, errNoTurn // A turn that is not used would still delay all after it.
+				return nil, errRateExhausted // A reservation that went unused would still delay all later calls.
 			}
 			freeAt = stored.Now.Add(wait + time.Second/time.Duration(src.Options.QueryRate)).UnixMicro()
 			return &store.Write{Value: encode(fields), TTL: wait + time.Minute}, nil

@@ -25,7 +25,7 @@ const (
 //
 // The list starts with the latest. So it is read to its end keeping only the cursors,
 // and each page is then read again. An event that is delivered meanwhile leaves the
-// list, which moves older events into a page and none out of it.
+// list. Its page then reaches further back, so an event may be seen twice but is never missed.
 func (c *Checker) catchUp(ctx context.Context, src *source, s *schedule, now time.Time) error {
 	s.quiet++
 	since, err := c.inUseSince(ctx, src.account)

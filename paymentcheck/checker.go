@@ -68,9 +68,9 @@ type Checker struct {
 	served  atomic.Pointer[served]
 	due     *store.Watcher
 	running atomic.Bool
-	// turns is locked by account, so that a node's calls do not race for one record.
-	turns  keylock.Locks[string]
-	checks *semaphore.Weighted
+	// rateLocks is locked by account, so that a node's calls do not race for one record.
+	rateLocks keylock.Locks[string]
+	checks    *semaphore.Weighted
 	// failures keeps an outage of a provider from flooding the log.
 	failures rate.Sometimes
 }

@@ -37,8 +37,9 @@ func agrees(row *event.Event, p *storedPart) bool {
 	return row.Order == p.Order && !amountsDiffer(row.Amount, p.Amount)
 }
 
-// listedKey is the key of the mark that a payment or refund is in the statement of
-// another day than its event's. That day's check then does not miss it.
+// listedKey names a payment or refund. If a statement lists it on another day than its
+// event has, a mark is stored under this key, so that the check of the event's day does
+// not report the event as missing.
 func listedKey(e *event.Event) string {
 	return listedPrefix + key.Of(e.Transaction, referenceOf(e).Refund)
 }

@@ -88,7 +88,7 @@ type Difference struct {
 	wasPending bool
 	// queried says that the provider has answered about it.
 	queried bool
-	// tries counts the steps in its present state.
+	// tries counts the times that it has fallen due in its present state.
 	tries   int
 	unknown []byte
 }
@@ -146,7 +146,7 @@ func (d *Difference) supersedes(earlier *Difference) bool {
 	switch earlier.State {
 	case Resolved: // Its event is gone, as after a restore.
 		return true
-	case Explained: // An operator's word stands. Ours does not if in_use_since has changed.
+	case Explained: // Only the automatic explanation of a row from before use can lapse, when in_use_since moves.
 		return earlier.BeforeUse && earlier.Explanation.At.Equal(earlier.Found) && !d.BeforeUse
 	}
 	settingsChanged := d.State == Confirming && earlier.State == Open || d.BeforeUse != earlier.BeforeUse

@@ -30,7 +30,7 @@
 //  3. An event is stored before the record that asked for it is finished. A crash
 //     between the two repeats the step, and cannot skip it.
 //  4. An order expires only after a query that was answered, and made after its expiry.
-//  5. Each call first takes a turn in its account's record in the store (calls.go),
+//  5. Each call first reserves a time in its account's record in the store (calls.go),
 //     so all nodes together keep to the account's rate.
 //
 // # Refunds

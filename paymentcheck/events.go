@@ -124,7 +124,7 @@ func (c *Checker) book(ctx context.Context, src *source, v inbox.Verified, origi
 	parts = slices.DeleteFunc(parts, func(p storedPart) bool { return p.Type != e.Type || p.Transaction != e.Transaction })
 	same := first(parts, func(p *storedPart) bool {
 		// A notice that is held for its amount needs no second copy. One that is held
-		// as ambiguous does not count, since the answer settles what it meant.
+		// as ambiguous does not count, since the answer shows what it meant.
 		counts := p.booked || strings.HasPrefix(p.Held, wrongAmount)
 		return counts && referenceOf(&p.Event) == ref && !amountsDiffer(p.Amount, e.Amount)
 	})

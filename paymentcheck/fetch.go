@@ -62,7 +62,7 @@ func (f *Awaited) write(now time.Time, delay time.Duration) *store.Write {
 	}
 }
 
-// followFetch is the step of an awaited statement.
+// followFetch is the handler of an awaited statement.
 func (c *Checker) followFetch(ctx context.Context, a *account, stored store.Record) (*store.Write, error) {
 	f, err := decodeAwaited(stored)
 	if err != nil {

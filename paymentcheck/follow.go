@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// These are how long a difference can be pending or confirming before it is opened.
-	// A refund to a bank card takes up to three working days.
+	// These are how long a difference waits before it is opened for an operator: a row
+	// of a pending refund, an event that no statement lists, and a row that no query has
+	// confirmed. A refund to a bank card takes up to three working days.
 	pendingPatience    = 7 * day
 	unlistedPatience   = 3 * day
 	confirmingPatience = time.Hour
@@ -45,7 +46,7 @@ func (d *Difference) row() *event.Event {
 	return &event.Event{Type: d.Type, Key: d.key, Merchant: d.Merchant, Order: d.Order, Transaction: d.Transaction, Refund: d.Refund, Amount: &d.Listed}
 }
 
-// followDifference is the step of a difference.
+// followDifference is the handler of a difference.
 func (c *Checker) followDifference(ctx context.Context, a *account, stored store.Record) (*store.Write, error) {
 	d, err := decodeDifference(stored)
 	if err != nil {
@@ -61,7 +62,7 @@ func (c *Checker) followDifference(ctx context.Context, a *account, stored store
 		return nil, err
 	}
 	d.LastError = errorText(err)
-	// It is still queried after that, but an operator should know.
+	// Opening it tells an operator. The queries go on.
 	if err != nil && d.State == Confirming && age > confirmingPatience {
 		d.State, d.Note = Open, "The provider could not be asked about it. That is still being tried."
 	}

@@ -20,7 +20,8 @@ type rowIndex struct {
 }
 
 type indexedRow struct {
-	// identity is which payment or refund it is. The others are what it says of that.
+	// identity says which payment or refund the row is about. An event with that
+	// identity matches the row if it also has its order and amount.
 	identity      uint64
 	order, amount uint32
 }

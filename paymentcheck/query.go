@@ -15,7 +15,7 @@ const longestQueryWait = 30 * time.Minute
 
 var errNoQuerier = fmt.Errorf("%w: the source no longer has a private key, or is delivered in the original format", ErrProvider)
 
-// followExpected is the step of an expected order or refund.
+// followExpected is the handler of an expected order or refund.
 func (c *Checker) followExpected(ctx context.Context, a *account, stored store.Record) (*store.Write, error) {
 	x, err := decodeExpected(stored)
 	if err != nil {

@@ -21,7 +21,7 @@ const (
 	differencePrefix = "pd"
 	expectedPrefix   = "px"
 	listedPrefix     = "pl"
-	turnPrefix       = "pt"
+	ratePrefix       = "pt"
 )
 
 const (
@@ -89,7 +89,7 @@ type Page[T any] struct {
 	Next  store.Cursor
 }
 
-// maxPassedOver bounds the time of a page whose filter has no lane of its own.
+// maxPassedOver is how many records a filter may reject before the page ends short.
 const maxPassedOver = 2000
 
 // list returns a page of the records in a lane for which pick reports true.

@@ -56,7 +56,7 @@ func (c reviewer) Review(ctx context.Context, name string, v *inbox.Verified) (f
 		v.HoldAsOne = true
 	}
 	if e.Origin == event.FromQuery {
-		return nil, nil // The step that asked ends it, and records its query too.
+		return nil, nil // followExpected made the query, and ends the expectation itself.
 	}
 	return func(acceptance event.Acceptance) {
 		e.ID = acceptance.ID
@@ -64,7 +64,8 @@ func (c reviewer) Review(ctx context.Context, name string, v *inbox.Verified) (f
 	}, nil
 }
 
-// endExpected saves a later query. If it fails, that query finds the event.
+// endExpected only spares the provider a query. If it fails, the expectation falls due,
+// and followExpected finds the stored event.
 func (c *Checker) endExpected(ctx context.Context, seen store.Record, outcome *storedPart) {
 	_, _ = c.store.Update(ctx, seen, func(stored store.Record) (*store.Write, error) {
 		x, err := decodeExpected(stored)
@@ -77,7 +78,7 @@ func (c *Checker) endExpected(ctx context.Context, seen store.Record, outcome *s
 }
 
 // prepareRefund stores the refund's payment first if that is still expected, and asks
-// for the refund's amount if it has none. A notice is never refused for want of either.
+// for the refund's amount if it has none. If either query fails, a notice is still accepted.
 func (c *Checker) prepareRefund(ctx context.Context, src *source, v *inbox.Verified) error {
 	ref, isNotice := referenceOf(&v.Event), v.Event.Origin == event.FromNotice
 	if isNotice {
@@ -107,8 +108,9 @@ func (c *Checker) prepareRefund(ctx context.Context, src *source, v *inbox.Verif
 	return nil
 }
 
-// holdIfQueried holds the notice of a refund that has no number, and so a key that no
-// query gives, if a query has already found a refund of that payment.
+// holdIfQueried guards against booking a refund twice. A notice that lacks the refund's
+// number has another key than a query gives the same refund. So if a query has already
+// found a refund of that payment, the notice is held for an operator.
 func (c *Checker) holdIfQueried(ctx context.Context, v *inbox.Verified) error {
 	e := &v.Event
 	if e.Refund != "" {

@@ -84,7 +84,7 @@ func (c *Checker) createSchedules(ctx context.Context, now, before *served) erro
 			_, err := c.store.Update(ctx, seen, func(stored store.Record) (*store.Write, error) {
 				s, err := decodeSchedule(stored)
 				if err != nil || stored.Exists() && a.caller.Lister == nil {
-					return nil, nil // The schedule's own step reports one that cannot be read.
+					return nil, nil // The schedule's own handler reports one that cannot be read.
 				}
 				s.keyedAt, s.quiet = cmp.Or(s.keyedAt, a.keyedAt), 0
 				return s.write(a, 0), nil
@@ -95,7 +95,7 @@ func (c *Checker) createSchedules(ctx context.Context, now, before *served) erro
 	return writers.Wait()
 }
 
-// followSchedule is the step of a schedule.
+// followSchedule is the handler of a schedule.
 func (c *Checker) followSchedule(ctx context.Context, a *account, stored store.Record) (*store.Write, error) {
 	s, err := decodeSchedule(stored)
 	if err != nil {

@@ -49,11 +49,12 @@ func isBacklog(place store.Place) bool {
 	return strings.HasPrefix(place.Lane, queries) || strings.HasPrefix(place.Lane, fetches)
 }
 
-// A step does the work of a due record, and returns the write that follows. After an
+// A handler does the work of a due record, and returns the write that follows. After an
 // error the record is left as it is, and falls due again when its lease ends.
-type step func(*Checker, context.Context, *account, store.Record) (*store.Write, error)
+type handler func(*Checker, context.Context, *account, store.Record) (*store.Write, error)
 
-var steps = map[string]step{
+// handlers are found by the prefix of a record's key.
+var handlers = map[string]handler{
 	expectedPrefix:   (*Checker).followExpected,
 	differencePrefix: (*Checker).followDifference,
 	schedulePrefix:   (*Checker).followSchedule,
@@ -183,10 +184,10 @@ func (w *worker) pass(ctx context.Context, b backlog, from time.Time, jobs *errg
 	return nil
 }
 
-// runJob claims a due record, does its step, and stores the result. It gives way
+// runJob claims a due record, runs its handler, and stores the result. It gives way
 // silently to any other writer: another node, a notice, or an operator.
 func (w *worker) runJob(ctx context.Context, a *account, b backlog, seen store.Record) (err error) {
-	follow := steps[seen.Key[:len(expectedPrefix)]]
+	follow := handlers[seen.Key[:len(expectedPrefix)]]
 	if follow == nil || w.slots[b.class()].Acquire(ctx, 1) != nil {
 		return nil
 	}

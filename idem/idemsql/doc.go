@@ -6,6 +6,14 @@
 // for what the effect does through its transaction. For any other effect, such
 // as a call to a bank, use package idem.
 //
+// A call goes through these steps (attempt.go), all in one transaction:
+//
+//  1. It inserts the key's row, with no outcome. The database makes a duplicate's
+//     insert wait until this transaction ends. If the row is there, the call replays.
+//  2. The effect runs.
+//  3. It writes the outcome into the row, and commits. If the commit gets no answer,
+//     it reads the row to learn whether the commit went through.
+//
 // # How it works
 //
 // A call begins a transaction and inserts the key's row. After the effect, the row gets

@@ -12,7 +12,7 @@ import (
 type Body struct {
 	source  io.ReadCloser
 	request *request
-	// stall is zero if the handler sets deadlines itself.
+	// stall is zero until the body is watched.
 	stall time.Duration
 	// whole makes stall the time for all of the body, and not for each read.
 	whole bool

@@ -83,10 +83,11 @@ func (p *Pool) take(newcomer occupant) *place {
 	return taken
 }
 
-// cutSlowest cuts the eligible occupant that lags most, and returns its place. It
-// spares one that is not behind, unless over half of the places are waiting for
-// clients with no tenant. Those could otherwise keep every place, by sending a
-// little just often enough.
+// cutSlowest cuts the eligible occupant that lags most, and returns its place.
+//
+// If even the slowest is keeping up, nobody is cut. The exception is when over half of
+// the places wait for clients with no tenant, who could otherwise hold every place by
+// sending a little just often enough.
 func (p *Pool) cutSlowest(eligible func(*place) bool) *place {
 	for {
 		var slowest *place

@@ -56,9 +56,10 @@ type request struct {
 	// behind is the lag as it was at the time since.
 	behind time.Duration
 	since  time.Time
-	// bodyCut makes every read fail. wasCut is set with it unless the handler asked for that.
+	// bodyCut makes every read fail. wasCut adds that a pool or a stop did it, and not
+	// the handler through [Body.Cut].
 	bodyCut, wasCut bool
-	// readFailed is whether the handler has met the cut, and so never had the whole body.
+	// readFailed says that a Read failed because of wasCut, so the handler never had the whole body.
 	readFailed bool
 	// ended forbids the use of control, as the handler has returned.
 	ended bool
@@ -140,7 +141,8 @@ func (r *request) lag(now time.Time) (time.Duration, bool) {
 	return r.lagLocked(now), r.cuttableLocked(now)
 }
 
-// cuttableLocked allows a second cut for a client that does not read the refusal.
+// cuttableLocked reports whether the request is waiting for its client. One that was cut
+// while reading can be cut again while writing, if its client does not read the refusal.
 func (r *request) cuttableLocked(now time.Time) bool {
 	return !r.ended && (r.waits[reading] > 0 && !r.wasCut || r.waits[writing] > 0 && now.Sub(r.since) >= blockedWrite)
 }
@@ -161,7 +163,7 @@ func (r *request) cut() bool {
 	r.cutBodyLocked()
 	switch {
 	case r.waits[writing] == 0:
-	case r.http1: // The connection renews its own write deadline.
+	case r.http1: // A deadline would not last, since conn.Write sets its own.
 		go r.conn.Close()
 	default:
 		_ = r.control.SetWriteDeadline(longAgo)

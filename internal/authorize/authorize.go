@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/onceward/onceward/internal/clean"
 	"github.com/onceward/onceward/internal/wire"
 )
 
@@ -100,6 +101,5 @@ func (a *Answer) Message() string {
 	if json.Unmarshal(a.Body, &refusal) != nil && strings.HasPrefix(a.Header.Get("Content-Type"), "text/plain") {
 		refusal.Message = string(a.Body)
 	}
-	message := strings.TrimSpace(refusal.Message)
-	return strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
+	return clean.Excerpt(strings.TrimSpace(refusal.Message), maxMessage)
 }

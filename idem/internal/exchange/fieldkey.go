@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/onceward/onceward/internal/clean"
 	"github.com/onceward/onceward/internal/wire"
 )
 
@@ -40,7 +41,7 @@ func (id *Identity) keyFromFields(r *http.Request, content *body) (string, error
 	}
 	const maxPath = 1024
 	resource := path.Clean(wire.FoldPath(unescape(escapedPath)))
-	resource = strings.ToValidUTF8(resource[:min(len(resource), maxPath)], "")
+	resource = clean.Excerpt(resource, maxPath)
 	return r.Method + " " + resource + " · " + found.values.Encode(), nil
 }
 

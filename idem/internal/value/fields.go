@@ -14,7 +14,7 @@ func (s *shape) inspectFields(t reflect.Type, seen map[reflect.Type]bool) {
 }
 
 // inspectFlattened inspects the last of a chain of structs, each embedded in the
-// one before. JSON writes all their fields in one object, where names are taken.
+// one before. JSON writes all their fields in one object, and names holds those so far.
 func (s *shape) inspectFlattened(chain []reflect.Type, names map[string]bool, seen map[reflect.Type]bool) {
 	t := chain[len(chain)-1]
 	_, isProto := reflect.PointerTo(t).MethodByName("ProtoReflect")

@@ -14,6 +14,7 @@ import (
 // A shape says whether JSON holds all of a type. A field that JSON skips would
 // let a different request pass for a repeat, or vanish from a replay.
 type shape struct {
+	// asRequest and asResult say why the type cannot be used as one, or are nil.
 	asRequest, asResult error
 	// loose is set by an interface, and oneWay by a type that writes its own JSON
 	// or reads it, but not both.
@@ -50,7 +51,8 @@ func (s *shape) inspect(t reflect.Type, seen map[reflect.Type]bool) {
 		}
 		s.oneWay = true
 		if t.Kind() == reflect.Struct {
-			// It is read back field by field. What is met there must still count elsewhere.
+			// It is read back field by field, so its fields matter to a result and not to a
+			// request. seen is copied, so that their types are inspected again if met elsewhere.
 			fields := new(shape)
 			fields.inspectFields(t, maps.Clone(seen))
 			if fields.asResult != nil {

@@ -39,7 +39,7 @@ func awaitStore(ctx context.Context, s *server, outage error, open func() (*stor
 	}
 	defer s.close()
 	defer admin.Close()
-	go func() { _ = admin.serve() }() // The wait matters more than the probes.
+	go func() { _ = admin.serve() }() // Even if the probes fail, the wait for the store goes on.
 
 	var logged time.Time
 	for attempt := 1; ; attempt++ {

@@ -66,17 +66,18 @@ func hadStore(cfg *config.Config) bool {
 	return err == nil && movedTo(cfg) != memoryScheme
 }
 
-// movedOnName is a file that names the kind of store in use, where it would
+// movedFile is a file that names the kind of store in use, where it would
 // otherwise seem to be the embedded one.
-const movedOnName = "store-moved"
+const movedFile = "store-moved"
 
 func movedTo(cfg *config.Config) string {
-	scheme, _ := os.ReadFile(dataFile(cfg, movedOnName)) // Most folders have no such file.
+	scheme, _ := os.ReadFile(dataFile(cfg, movedFile)) // Most folders have no such file.
 	return string(bytes.TrimSpace(scheme))
 }
 
-// markMove notes that the server has left the data folder's embedded store for a
-// network one, or that the folder has only ever served a store in memory.
+// markMove keeps movedFile up to date. If the file names a network store, the embedded
+// one in the folder is stale, and [checkNotMoved] refuses it. If it says "memory", the
+// folder never had a store, so a missing one is no sign of a loss.
 func (s *server) markMove() error {
 	scheme, _, _ := strings.Cut(s.cfg.Store, ":")
 	_, err := os.Stat(EmbeddedStoreDir(s.cfg))
@@ -86,11 +87,11 @@ func (s *server) markMove() error {
 		if hasEmbedded || hadStore(s.cfg) {
 			return nil
 		}
-		return s.writeDataFile(movedOnName, scheme)
+		return s.writeDataFile(movedFile, scheme)
 	case scheme != "" && hasEmbedded && !s.cfg.AdminOnly:
-		return s.writeDataFile(movedOnName, scheme)
+		return s.writeDataFile(movedFile, scheme)
 	case movedTo(s.cfg) == memoryScheme:
-		return os.Remove(dataFile(s.cfg, movedOnName))
+		return os.Remove(dataFile(s.cfg, movedFile))
 	}
 	return nil
 }
@@ -100,7 +101,7 @@ func MarkRestored(cfg *config.Config) error {
 	if cfg.Store != "" {
 		return nil
 	}
-	return ignore(os.Remove(dataFile(cfg, movedOnName)), os.ErrNotExist)
+	return ignore(os.Remove(dataFile(cfg, movedFile)), os.ErrNotExist)
 }
 
 // checkNotMoved fails if the configuration selects an embedded store that its
@@ -108,7 +109,7 @@ func MarkRestored(cfg *config.Config) error {
 func checkNotMoved(cfg *config.Config) error {
 	if scheme := movedTo(cfg); cfg.Store == "" && scheme != "" && scheme != memoryScheme {
 		return fmt.Errorf("the server has moved to a %s store, so the embedded one is out of date: "+
-			"pass the server's --store, or delete %s to use the old one", scheme, dataFile(cfg, movedOnName))
+			"pass the server's --store, or delete %s to use the old one", scheme, dataFile(cfg, movedFile))
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ const (
 	maxHeaderBytes = 64 << 10
 )
 
-// A side is one of the two listeners, as the prefix of its settings.
+// A side names the public or the admin listener. Its value is the prefix of that one's settings.
 type side string
 
 const (

@@ -41,7 +41,7 @@ func OpenStoreToRestore(ctx context.Context, cfg *config.Config, log *slog.Logge
 	return st, advise(cfg, err)
 }
 
-// openStore makes one attempt. Every kind of store takes its logger from embedded.
+// openStore makes one attempt. Of the embedded store's options, the others use only the logger.
 func openStore(ctx context.Context, cfg *config.Config, embedded pebblestore.Options) (*store.Store, error) {
 	if cfg.Store == "" {
 		return pebblestore.Open(EmbeddedStoreDir(cfg), embedded)
