@@ -196,13 +196,13 @@ func (k *check) begin(ctx context.Context) (err error) {
 
 // matchEvents is step 2. Each day is read in parts at once, to use every processor.
 func (k *check) matchEvents(ctx context.Context) error {
-	const partsOfDay = 4
+	const partsOfDay, pageSize = 4, 200
 	readers, ctx := errgroup.WithContext(ctx)
 	readers.SetLimit(partsOfDay)
 	for _, name := range k.source.account.sources {
 		for _, date := range k.days {
 			for from := date; from.Before(date.Add(day)); from = from.Add(day / partsOfDay) {
-				filter := event.Filter{Source: name, ByTimestamp: true, From: from, Until: from.Add(day / partsOfDay), Limit: store.MaxPage / 2}
+				filter := event.Filter{Source: name, ByTimestamp: true, From: from, Until: from.Add(day / partsOfDay), Limit: pageSize}
 				readers.Go(func() error {
 					for entry, err := range k.entries(ctx, filter) {
 						if err != nil {
