@@ -10,8 +10,9 @@ import (
 	"github.com/onceward/onceward/store/pebblestore"
 )
 
-// modestHeap is a heap that is not worth extra collections.
-const modestHeap = 2 * pebblestore.DefaultCacheBytes
+// modestHeap is a heap that is not worth extra collections. It keeps a server whose
+// cache is full under 256 MiB resident, for about 3% of its processor time.
+const modestHeap = 176 << 20
 
 // PaceCollector keeps the embedded store's cache from costing twice its size. The
 // cache is on Go's heap, which the collector lets grow to twice what is live. It acts

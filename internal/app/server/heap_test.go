@@ -11,10 +11,10 @@ import (
 	"github.com/onceward/onceward/store/pebblestore"
 )
 
-func TestHeapAlwaysHasRoomForHalfTheCacheOrDoubles(t *testing.T) {
+func TestHeapAlwaysHasRoomForAThirdOfTheCacheOrDoubles(t *testing.T) {
 	for live := int64(0); live < 64<<30; live += live/10 + 1 {
 		percent := gcPercent(live)
-		if growth := live * int64(percent+1) / 100; percent > 100 || growth < min(live, pebblestore.DefaultCacheBytes/2) {
+		if growth := live * int64(percent+1) / 100; percent > 100 || growth < min(live, pebblestore.DefaultCacheBytes/3) {
 			t.Errorf("%d live bytes may grow by %d%%", live, percent)
 		}
 	}
