@@ -63,6 +63,8 @@ type check struct {
 	started, since time.Time
 	// recovers says whether a missing row is confirmed by a query.
 	recovers bool
+	// hadDifferences says that an earlier check of the statement has left some.
+	hadDifferences bool
 
 	mu     sync.Mutex
 	report Report
@@ -188,9 +190,15 @@ func (k *check) begin(ctx context.Context) (err error) {
 	src := k.querier(k.source.account, k.source.name)
 	k.recovers = src != nil && src.Options.Statements == inbox.RecoverStatements
 	k.started, err = k.store.Now(ctx)
-	if err == nil {
-		k.since, err = k.inUseSince(ctx, k.source.account)
+	if err != nil {
+		return err
 	}
+	earlier, err := k.store.Count(ctx, statementLane(k.report.ID, ""), 1)
+	if err != nil {
+		return err
+	}
+	k.hadDifferences = earlier > 0
+	k.since, err = k.inUseSince(ctx, k.source.account)
 	return err
 }
 
@@ -280,6 +288,9 @@ func (k *check) reportUnlisted(ctx context.Context) error {
 
 // removeStale is the first half of step 5.
 func (k *check) removeStale(ctx context.Context) error {
+	if !k.hadDifferences {
+		return nil
+	}
 	return k.forEachRecord(ctx, statementLane(k.report.ID, ""), func(ctx context.Context, stored store.Record) error {
 		if k.found[stored.Key[len(differencePrefix):]] {
 			return nil
