@@ -8,12 +8,14 @@ import (
 
 	"github.com/onceward/onceward/event"
 	"github.com/onceward/onceward/inbox"
+	"github.com/onceward/onceward/retry"
 )
 
+// Undelivered events are listed often after a start or a find, and then ever more rarely.
+// Jitter would only add calls: each account has its own rate, and a node lists few at once.
+var listBackoff = retry.Backoff{Base: 2 * time.Second, Cap: 15 * time.Minute, Jitter: retry.NoJitter}
+
 const (
-	// Undelivered events are listed often after a start or a find, and then ever more rarely.
-	shortestListWait = 2 * time.Second
-	longestListWait  = 15 * time.Minute
 	// listOverlap covers an event that appears in the list later than it was created.
 	listOverlap = time.Hour
 	// listHistory is how far back Stripe lists.

@@ -112,7 +112,7 @@ func (c *Checker) followSchedule(ctx context.Context, a *account, stored store.R
 		if err := c.catchUp(ctx, a.caller, &s, stored.Now); err != nil && !errors.Is(err, ErrProvider) {
 			return nil, err
 		}
-		delay = min(delay, backoff(shortestListWait, longestListWait, s.quiet))
+		delay = min(delay, listBackoff.Wait(s.quiet))
 	}
 	return s.write(a, delay), nil
 }
