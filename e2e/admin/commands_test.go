@@ -31,6 +31,7 @@ func TestEventCommands(t *testing.T) {
 	first, _ := s.deadLetter("A"), s.deadLetter("B")
 	s.notify("C", 1, strings.Repeat("x", 32))
 
+	contains(t, s.run(0, "status").Stdout, "Urgent: 2 dead letters", "then redeliver", "1 notice refused")
 	contains(t, s.run(0, "events", "--state", "dead").Stdout, first.ID, "10.00 CNY")
 	contains(t, s.run(0, "events", "find", "A").Stdout, first.ID)
 	contains(t, s.run(1, "events", "find", "Z").Stderr, `no events match "Z"`)
@@ -126,4 +127,18 @@ func TestCommandsTrustTheConfiguredCertificate(t *testing.T) {
 
 	s.run(0, "keys", "--config", "onceward.toml")
 	contains(t, s.run(1, "keys").Stderr, "certificate")
+}
+
+func TestCommandsNeedNoneOfTheServersOtherSecrets(t *testing.T) {
+	s := openShop(t)
+	s.WriteFile("secrets.toml", s.Options.Config+`
+[admin.tokens.support]
+token = "${NOT_SET_IN_THIS_SHELL}"
+role = "viewer"
+[[alerts]]
+url = "${file:unreadable}"
+format = "json"
+`)
+	contains(t, s.run(0, "events", "--config", "secrets.toml").Stdout, "STATE")
+	contains(t, s.run(1, "check", "--config", "secrets.toml").Stderr, "NOT_SET_IN_THIS_SHELL")
 }

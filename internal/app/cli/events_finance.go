@@ -119,7 +119,8 @@ func describeStory(s *sheet, story adminapi.Story) {
 	}
 	for _, e := range story.Events {
 		s.heading(printable(fmt.Sprintf("%s %s (%s) %s", e.Type, e.AmountText, e.State, e.ID)))
-		s.table(append(timeline(e), deliveryRows(e)...))
+		s.table(timeline(e))
+		s.table(deliveryRows(e))
 	}
 	var rows [][]string
 	for _, report := range story.Statements {

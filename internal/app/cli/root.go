@@ -41,7 +41,7 @@ func Main(args []string) int {
 	}
 	root.SetVersionTemplate("onceward {{.Version}}\n")
 	addGroup(root, "Run a server:", newServeCommand(), newCheckCommand(), newSchemaCommand(), newBackupCommand(), newRestoreCommand(), newSalvageCommand(), newClockCommand())
-	addGroup(root, "Inspect and repair a running server:", newEventsCommand(), newExpectedCommand(), newStatementsCommand(), newKeysCommand(), newUploadsCommand(), newAlertsCommand())
+	addGroup(root, "Inspect and repair a running server:", newStatusCommand(), newEventsCommand(), newExpectedCommand(), newStatementsCommand(), newKeysCommand(), newUploadsCommand(), newAlertsCommand())
 	addGroup(root, "Send to a server:", newUploadCommand(), newTriggerCommand(), newSandboxCommand())
 	root.AddCommand(newCollisionsCommand(), newVersionCommand())
 	root.InitDefaultCompletionCmd()

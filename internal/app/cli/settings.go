@@ -13,6 +13,10 @@ import (
 // configFlags gives a command --config and the named flags of config.Flags, or
 // all of them if none is named. The result loads the configuration.
 func configFlags(command *cobra.Command, names ...string) func() (*config.Config, error) {
+	return loaderFlags(command, config.Load, names...)
+}
+
+func loaderFlags(command *cobra.Command, load func(string, map[string]string) (*config.Config, error), names ...string) func() (*config.Config, error) {
 	flags := command.Flags()
 	file := flags.String("config", "", "configuration `FILE` (TOML)")
 	for _, flag := range config.Flags(names...) {
@@ -29,7 +33,7 @@ func configFlags(command *cobra.Command, names ...string) func() (*config.Config
 				given[flag.Name] = flags.Lookup(flag.Name).Value.String()
 			}
 		}
-		cfg, err := config.Load(*file, given)
+		cfg, err := load(*file, given)
 		if bad, ok := errors.AsType[*config.Error](err); ok && bad.FromFlag() {
 			return nil, usageError{err}
 		}

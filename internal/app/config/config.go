@@ -91,7 +91,15 @@ const (
 
 // Load reads the file, or the one that ONCEWARD_CONFIG names, or none. Over it
 // go the environment and then flags, which maps names in Flags to their values.
-func Load(file string, flags map[string]string) (*Config, error) {
+func Load(file string, flags map[string]string) (*Config, error) { return load(file, flags, false) }
+
+// LoadForCommand is [Load] for a command that calls a running server. It reads only
+// what finds that server, so it needs none of the server's other secrets.
+func LoadForCommand(file string, flags map[string]string) (*Config, error) {
+	return load(file, flags, true)
+}
+
+func load(file string, flags map[string]string, forCommand bool) (*Config, error) {
 	c := &Config{
 		Listen: "127.0.0.1:8080",
 		Data:   "onceward-data",
@@ -107,7 +115,7 @@ func Load(file string, flags map[string]string) (*Config, error) {
 		origins: map[string]origin{},
 	}
 	if c.HasFile() {
-		if err := c.readFiles(); err != nil {
+		if err := c.readFiles(forCommand); err != nil {
 			return nil, err
 		}
 	}

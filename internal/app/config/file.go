@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -17,7 +18,7 @@ import (
 const maxFileSize = 16 << 20
 
 // readFiles decodes the configuration file, and those that it includes.
-func (c *Config) readFiles() error {
+func (c *Config) readFiles(forCommand bool) error {
 	c.Data = Path(filepath.Join(filepath.Dir(c.file), string(c.Data))) // The default is beside the file.
 	root := &node{origin: origin{file: c.file}}
 	if err := parseFile(root, c.file); err != nil {
@@ -34,6 +35,12 @@ func (c *Config) readFiles() error {
 		}
 		if nested := root.fields["include"]; nested != nil {
 			return &Error{origin: nested.origin, setting: "include", cause: errors.New("only the main file can include others")}
+		}
+	}
+	if forCommand {
+		maps.DeleteFunc(root.fields, func(name string, _ *node) bool { return name != "data" && name != "admin" })
+		if admin := root.fields["admin"]; admin != nil {
+			delete(admin.fields, "tokens")
 		}
 	}
 	return c.decodeStruct(root, reflect.ValueOf(c).Elem(), "")
