@@ -1,6 +1,3 @@
-// Package admin serves the operator's API and profiles behind a token. It is a
-// thin layer over the state machines: no call reads without a bound, except a
-// backup, and the totals, export or redelivery of many events.
 package admin
 
 import (

@@ -5,7 +5,7 @@ info:
   description: |
     Look up events, idempotency keys and uploads, and act on those that need a person.
     Times are RFC 3339. Later versions may add fields to replies. An unknown or repeated query parameter is a 400.
-    With Accept-Language: zh-CN, concerns, advice and the headings of an export are in Chinese.
+    With Accept-Language: zh-CN, concerns, advice, notes, errors and the headings of an export are in Chinese.
 
     A token with the role viewer may read, and one with the role operator may also act. The role app reaches
     expected orders and files alone. Only the admin token may take a backup or reload.
@@ -652,6 +652,11 @@ components:
               detail: {type: string}
               code:
                 type: string
+                description: |
+                  bad-request (400) is also an unknown or repeated parameter, or an unknown field in the body.
+                  forbidden (403) is beyond the token's role, and cross-origin (403) an action from another origin's page.
+                  wrong-state (409) is an action that the record's state does not allow, and changed (409) one on a key
+                  that is no longer at the attempt named. After store-unavailable (503) an action may or may not have been applied.
                 enum: [bad-request, unauthorized, forbidden, cross-origin, reload-failed, not-found, method-not-allowed, wrong-state, changed, body-too-large, overloaded, internal, store-unavailable, provider-failed]
 
   schemas:

@@ -12,7 +12,32 @@
 // After a crash between steps 3 and 4 the message is posted again. None is lost.
 //
 // While the store is down, nodes cannot agree. So the board names a speaker in
-// advance, who goes on with its own copy and saves what it told afterwards.
+// advance, who goes on with its own copy and saves what it told afterwards. The
+// speaker reports an outage once it has lasted 10 s. It may have gone down with the
+// store, so after 10 minutes each other affected node reports it too.
+//
+// # Timing
+//
+// Nodes check every 5 s, and must see a concern twice before it begins. It ends once it
+// has been gone for 15 s. That wait doubles each time the concern returns within an hour,
+// up to 32 minutes. A destination's concern ends only once the destination has accepted an
+// event, or no event is pending.
+//
+// If several nodes have a concern of their own, such as a full disk, the first is named,
+// and it ends when none has it. If a node stops, its own concerns end when it is back
+// without them, or after 5 minutes.
+//
+// # Messages
+//
+// The nodes together send a robot at most 15 messages a minute, since DingTalk and WeCom
+// allow 20. A message is cut to WeCom's 2,048 bytes, and then says how many concerns it
+// left out. At most 100 concerns of one kind are open at once, and the rest wait. The
+// characters <, >, @ and & become their full-width forms, so that no text that a caller
+// sent can mention anyone.
+//
+// A status outside 2xx, no answer within 10 s, and an error code inside a 200 are
+// failures. Redirects are not followed. The wait after a failure doubles from 4 s to
+// 5 minutes. A node sends three test messages in a row, and then one each 30 s.
 package alerts
 
 import (

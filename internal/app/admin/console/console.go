@@ -1,5 +1,13 @@
 // Package console serves the operator's web pages from the binary. They are
-// plain ES modules and style sheets, hold no data, and call the admin API.
+// plain ES modules and style sheets, hold no data, and call the admin API. They need
+// a browser from mid-2024 or later, and are tested in Chromium.
+//
+// A visible page refreshes every four seconds, unless reading it took many calls. It is
+// marked as stale when the server does not answer within 8 seconds. A list of over 2,000
+// events is added up only if it has a first day, or on request.
+//
+// A dropped file goes in 8 MiB pieces. Dropping it again resumes it, even after a reload,
+// since it is recognised by its name, size and time of change. Folders are refused.
 package console
 
 import (
