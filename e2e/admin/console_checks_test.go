@@ -113,7 +113,7 @@ func TestConsoleForExpectedOrdersAndStatements(t *testing.T) {
 	b.see("1–3 of 3", "Late")
 	b.inspect("en", "late")
 	b.click("header button", "中文")
-	b.see("已延误", "调用支付平台失败")
+	b.see("已超时", "调用支付平台失败")
 	b.inspect("zh", "late")
 	b.click("main button", "放弃")
 	b.click("dialog button", "放弃")

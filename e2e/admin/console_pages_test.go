@@ -134,6 +134,10 @@ func (b browser) inspect(language, name string) {
 		b.do(chromedp.EmulateViewport(320, 800))
 		contains(b.t, evaluate[string](b, `document.querySelector("tbody").innerText`), "1,234.56 CNY")
 	}
+	if name == "event" && language == "en" {
+		_, sinceDeath, _ := strings.Cut(b.text(), "Became a dead letter")
+		equal(b.t, "an attempt fails after the last", strings.Contains(sinceDeath, " failed"), false)
+	}
 	if name == "event" {
 		b.do(chromedp.EmulateViewport(320, 800))
 		equal(b.t, "details come before payloads", evaluate[bool](b, `document.querySelector(".facts").offsetTop < document.querySelector("pre").offsetTop`), true)

@@ -27,7 +27,7 @@ func refusalAdvice(refused inbox.Refused, provider string) language.Text {
 	case inbox.CauseUnsigned:
 		return language.Say("If these are the provider's own, check that no proxy strips its headers.")
 	case inbox.CauseSignature:
-		return language.Say("If these are the provider's own, {0} in {1} is wrong, or a proxy changes the body.", keySettings(provider), section)
+		return language.Say("If these are the provider's own, the setting {0} in {1} is wrong, or a proxy changes the body.", keySettings(provider), section)
 	case inbox.CauseUnknownKey:
 		return language.Say("The provider may have changed keys. Add the new one to {0} in {1}, then reload.", keySettings(provider), section)
 	case inbox.CauseTimestamp:

@@ -56,10 +56,19 @@ type format struct {
 
 var verb = regexp.MustCompile(`%[#.\d]*[a-zA-Z]`)
 
+// wraps reports whether a verb, or a format's first, stands for another error.
+func wraps(text string) bool { return strings.HasPrefix(text, "%v") || strings.HasPrefix(text, "%w") }
+
 var formats = sync.OnceValue(func() (all []format) {
 	catalogue := parse(messagesCatalogue)
-	// A longer format goes first, since a shorter one may match its messages too.
-	for _, english := range slices.SortedFunc(maps.Keys(catalogue), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }) {
+	// What adds to the end of any error goes first. Then longer formats do, since a shorter one may match their messages too.
+	rank := func(english string) int {
+		if wraps(english) {
+			return -maxMessage
+		}
+		return -len(english)
+	}
+	for _, english := range slices.SortedFunc(maps.Keys(catalogue), func(a, b string) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b)) }) {
 		all = append(all, newFormat(english, catalogue[english]))
 	}
 	return all
@@ -75,7 +84,7 @@ func newFormat(english, translation string) format {
 			argument = `(-?\d+)`
 		case strings.HasSuffix(v, "q"):
 			argument = `("(?:[^"\\]|\\.)*"|\[.*?\])`
-		case strings.HasSuffix(texts[i], ": "):
+		case wraps(v) || strings.HasSuffix(texts[i], ": "):
 			argument = `(.*)`
 		}
 		pattern += argument + regexp.QuoteMeta(texts[i+1])
@@ -95,7 +104,7 @@ func (f *format) translate(message string) (translated string, ok bool) {
 	args := make([]any, len(f.verbs))
 	for i, v := range f.verbs {
 		args[i] = match[i+1]
-		if v == "%v" || v == "%w" {
+		if wraps(v) {
 			args[i] = Message(Chinese, match[i+1])
 		}
 	}

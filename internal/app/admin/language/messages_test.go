@@ -70,7 +70,7 @@ var notOurs = []string{
 	"dial tcp %s", "connect: connection refused", "connect: no route to host", "connect: network is unreachable", "read: connection reset by peer",
 	"write: broken pipe", "i/o timeout", "no such host", "unexpected EOF", "context deadline exceeded", "no such file or directory", "permission denied",
 	"tls: failed to verify certificate: %v", "x509: certificate signed by unknown authority", "x509: certificate has expired or is not yet valid: %s",
-	"%v (attempt %d; %v)", "its SHA-256 is not the declared one, but %x", "the provider answered %d %s",
+	"the environment variable %s is not set", "%v (attempt %d; %v)", "its SHA-256 is not the declared one, but %x", "the provider answered %d %s",
 }
 
 func TestEveryTranslatedMessageIsStillWrittenAndKeepsItsArguments(t *testing.T) {
@@ -106,7 +106,8 @@ func TestWrappedMessagesAreTranslatedAndOthersWordsAreKept(t *testing.T) {
 		refused.Error():                                "连接 127.0.0.1:3000 失败：连接被拒绝",
 		`no source is named "{0}|: it expired"`:        `没有名为 "{0}|: it expired" 的回调源`,
 		"a.toml: line 2: x: unknown setting\nb: other": "a.toml：第 2 行：x：未知的配置项\nb: other",
-		"Booked by hand: see the ticket":               "Booked by hand: see the ticket",
+		"the provider answered 200 isp.unknow-error 系统繁忙 (attempt 3; no retries left)": "支付平台返回 200 isp.unknow-error 系统繁忙（第 3 次尝试；本轮重试已用完）",
+		"Booked by hand: see the ticket": "Booked by hand: see the ticket",
 	} {
 		if got := Message(Chinese, english); got != want || Message(English, english) != english {
 			t.Errorf("%q becomes %q, want %q", english, got, want)

@@ -23,8 +23,8 @@ const layout = {
     { title: t("Order"), cell: (difference) => clipped(difference.order || difference.transaction) },
     { title: t("State"), kind: "end", cell: (difference) => badge(difference.state, STATES) },
     { title: t("Kind"), kind: "wide unbroken", cell: (difference) => KINDS[difference.kind] },
-    { title: t("Amount in the statement"), kind: "numeric wide labelled", cell: (difference) => money(difference.statement_amount_text) ?? none() },
-    { title: t("Amount in the event"), kind: "numeric wide labelled", cell: (difference) => money(difference.event_amount_text) ?? none() },
+    { title: t("In the statement"), kind: "numeric wide labelled", cell: (difference) => money(difference.statement_amount_text) ?? none() },
+    { title: t("In the event"), kind: "numeric wide labelled", cell: (difference) => money(difference.event_amount_text) ?? none() },
     { title: t("Happened"), kind: "numeric secondary muted", cell: (difference) => when(difference.time) },
   ],
 };

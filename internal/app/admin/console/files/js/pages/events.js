@@ -78,7 +78,7 @@ export function eventsPage({ query, signal }) {
     }),
     tabs(t("State"), stateTabs("events", VIEWS, query)),
     filterForm({ section: "events", query, fields: filterFields(query, signal), check: checkFilter }),
-    !cursor && totals(selection, signal),
+    !cursor && state !== "conflict" && totals(selection, signal),
     pagedList({
       path: "events", query, extra: { zone: selection.zone }, signal, layout: query.by === "timestamp" ? timestampLayout : eventLayout,
       whenEmpty: narrowed ? () => noMatch : whenEmpty, count: (counts) => !narrowed && counts[countName],

@@ -47,7 +47,7 @@ const VIEWS = [
 export function keysPage({ query, signal }) {
   const [state, , whenEmpty, countName] = viewOf(VIEWS, query.state);
   return [
-    heading({ title: t("Keys"), summary: t("A finished key is listed by its id, since its text is not stored. Searching for the text still finds it.") }),
+    heading({ title: t("Keys"), summary: t("Requests that came with an idempotency key. A finished key is listed by its id, but a search for its text still finds it.") }),
     tabs(t("State"), stateTabs("keys", VIEWS, query)),
     pagedList({
       path: "keys", query, signal, layout: keyLayout, whenEmpty, count: (counts) => counts[countName],

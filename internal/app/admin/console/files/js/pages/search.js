@@ -39,7 +39,7 @@ export function searchPage({ query: { q, scope }, signal }) {
 }
 
 function scopeForm(q, scope) {
-  const input = h("input", { "name": "scope", "value": scope, "placeholder": t("Scope, such as a user id"), "aria-label": t("Scope") });
+  const input = h("input", { "name": "scope", "value": scope, "placeholder": t("Such as a user id"), "aria-label": t("Scope") });
   function onsubmit(event) {
     event.preventDefault();
     location.hash = href("search", { q, scope: input.value.trim() });

@@ -23,7 +23,7 @@ const SOURCE_COLUMNS = [
   { title: t("Source"), kind: "strong", cell: (source) => h("a", { href: href("events", { source: source.name }) }, theirs(source.name)) },
   { title: t("Provider"), kind: "end", cell: (source) => theirs(source.provider) },
   { title: t("Path"), kind: "wide wrap muted", cell: (source) => h("code", `/callbacks/${source.name}`) },
-  { title: t("Certificate expires"), kind: "numeric wide muted", cell: (source) => (source.certificate_expires ? expiry(source.certificate_expires, 30 * DAY) : none()) },
+  { title: t("Certificate expires"), kind: "numeric wide labelled muted", cell: (source) => (source.certificate_expires ? expiry(source.certificate_expires, 30 * DAY) : none()) },
 ];
 
 // Each is [title, text, file, query, seconds that it takes].

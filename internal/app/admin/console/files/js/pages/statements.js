@@ -37,7 +37,7 @@ const reportLayout = {
 const awaitedLayout = {
   key: ({ id }) => id,
   columns: [
-    { title: t("Statement date"), kind: "unbroken", cell: daysOf },
+    { title: t("Statement date"), kind: "unbroken strong", cell: daysOf },
     { title: t("State"), kind: "end", cell: ({ late }) => (late ? h("span.badge.warn", t("Late")) : h("span.badge.info", t("Not fetched yet"))) },
     { title: t("Source"), kind: "wide", cell: ({ source }) => clipped(source) },
     { title: t("Last error"), kind: "wrap wide muted", cell: ({ last_error }) => theirs(last_error) ?? none() },

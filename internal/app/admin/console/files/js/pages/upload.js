@@ -15,7 +15,7 @@ export function uploadPage({ id, signal }) {
       actions: mayOperate() && isUnfinished(upload) && h("button.button", { onclick: () => cancel(upload) }, t("Cancel upload")),
     }),
     upload.cause && notice(upload.state === "failed" ? "bad" : "neutral", t("The file was not kept"), theirs(upload.cause)),
-    h("div.columns",
+    h("div.columns.uneven",
       card(t("Details"), facts([
         [t("Progress"), isUnfinished(upload) && uploadProgress(upload)],
         [t("Upload id"), copyable(upload.id)],

@@ -18,13 +18,18 @@ export function moments(all) {
 
 export function timeline(event) {
   const { receipts = [], attempts = [], actions = [], conflicts = [], deliveries } = event;
+  // An attempt and the end of its delivery are timed by different clocks, and the end must not come first.
+  const death = (at, destination, redelivered) => {
+    const last = attempts.findLast((made) => made.destination === destination && !(Date.parse(made.at) >= Date.parse(redelivered)));
+    return { at: Date.parse(last?.at) > Date.parse(at) ? last.at : at, symbol: "blocked", tone: "bad", title: t("Became a dead letter"), text: destinationName(destination) };
+  };
   return moments([
     ...(event.pruned ? [arrival(event, { at: event.received, source: event.source }, 1)]
       : withGap(receipts, event.repeats + 1, (receipt, ordinal) => arrival(event, receipt, ordinal))),
     ...deliveries.flatMap(({ destination, attempt_count }) => withGap(attempts.filter((made) => made.destination === destination), attempt_count, attempt)),
-    ...actions.flatMap((action) => [...(action.was === "dead" ? [death(action.since, action.destination)] : []), acted(action)]),
+    ...actions.flatMap((action) => [...(action.was === "dead" ? [death(action.since, action.destination, action.at)] : []), acted(action)]),
     ...conflicts.flatMap((conflict) => [contradiction(conflict), ...(conflict.actions ?? []).filter((action) => !action.destination).map(acted)]),
-    ...deliveries.flatMap((delivery) => standing(event, delivery)),
+    ...deliveries.flatMap((delivery) => (delivery.state === "dead" ? death(delivery.settled, delivery.destination) : standing(event, delivery))),
     ...(event.state === "conflict" ? [{ symbol: "fork", tone: "warn", title: t("Held for an operator’s decision") }] : []),
   ]);
 }
@@ -57,8 +62,6 @@ function attempt({ at, destination, status, error, duration_ms }, ordinal) {
     : { at, text, symbol: "check", tone: "good", title: t("Delivered on attempt {0}", ordinal) };
 }
 
-const death = (at, destination) => ({ at, symbol: "blocked", tone: "bad", title: t("Became a dead letter"), text: destinationName(destination) });
-
 function acted({ at, kind, by, destination, was }) {
   const who = by ? theirs(by) : t("a program");
   const titles = {
@@ -76,7 +79,6 @@ const contradiction = ({ id, received, amount_text }) => ({
 
 function standing(event, delivery) {
   const { destination, state, settled } = delivery;
-  if (state === "dead") return [death(settled, destination)];
   if (state === "pending") return [{ symbol: "clock", tone: "info", title: t("Waiting for delivery"), text: dotted(destinationName(destination), waitingFor(delivery)) }];
   if (state === "delivered" && event.pruned) return [{ at: settled, symbol: "check", tone: "good", title: t("Delivered"), text: destinationName(destination) }];
   return [];
