@@ -204,7 +204,7 @@ func (k *check) begin(ctx context.Context) (err error) {
 
 // matchEvents is step 2. Each day is read in parts at once, to use every processor.
 func (k *check) matchEvents(ctx context.Context) error {
-	const partsOfDay, pageSize = 4, 200
+	const partsOfDay, pageSize = 4, 100
 	readers, ctx := errgroup.WithContext(ctx)
 	readers.SetLimit(partsOfDay)
 	for _, name := range k.source.account.sources {
