@@ -1,4 +1,6 @@
-package toypay
+// The tests are in a package of their own. They import the server, which imports every
+// provider under inbox/, so in the provider's package they would make an import cycle.
+package toypay_test
 
 import (
 	"context"
@@ -17,6 +19,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward/event"
+	toypay "github.com/onceward/onceward/examples/provider"
 	"github.com/onceward/onceward/inbox"
 	"github.com/onceward/onceward/internal/app/config"
 	"github.com/onceward/onceward/internal/app/server"
@@ -26,7 +29,7 @@ import (
 var quiet = slog.New(slog.DiscardHandler)
 
 func Example() {
-	provider, err := New(Options{Shop: "s1", Secret: "right"})
+	provider, err := toypay.New(toypay.Options{Shop: "s1", Secret: "right"})
 	if err != nil {
 		panic(err)
 	}
@@ -103,7 +106,7 @@ func TestServerServesAProviderThatOnlyThisFolderKnows(t *testing.T) {
 	for _, want := range []int64{250, 750} {
 		select {
 		case e := <-events:
-			if e.Provider != name || e.Merchant != "s1" || e.Amount.Minor != want {
+			if e.Provider != "toypay" || e.Merchant != "s1" || e.Amount.Minor != want {
 				t.Errorf("got %+v, want a payment of %d", e, want)
 			}
 		case <-time.After(testenv.Patience):
