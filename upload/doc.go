@@ -66,9 +66,7 @@
 // It waits at most 0.5 s, or 10 s for a repeated chunk or creation. The old request
 // changes nothing, however late it wakes, and on the same node it is refused at once.
 //
-// A long request records its progress every 2 s on disk, and every 30 s on S3. On
-// Linux, a large request that comes quickly is written past the page cache, so the
-// first read of its file is from the disk.
+// A long request records its progress every 2 s on disk, and every 30 s on S3.
 //
 // # Keys
 //
