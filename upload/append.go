@@ -40,17 +40,22 @@ func (s *Service) Append(ctx context.Context, tenant, id string, offset, size in
 	return s.transfer.answer(ctx, r, err)
 }
 
-func (t *transfer) append(ctx context.Context, r *record, offset, size int64, body Body, maxWait time.Duration) (*record, error) {
+// append takes the upload's lock and writes the body. It also reports whether the body
+// is still unread.
+func (t *transfer) append(ctx context.Context, r *record, offset, size int64, body Body, maxWait time.Duration) (_ *record, unread bool, _ error) {
 	// A request that is wrong anyway must not disturb the one that is running.
 	if _, err := t.checkAppend(r, offset, size, body); err != nil {
-		return r, err
+		return r, true, err
 	}
 	l, r, err := t.lockAndReload(ctx, r, appendJob, maxWait)
 	if err != nil {
-		return r, err
+		return r, true, err
 	}
 	defer l.release()
-	return t.appendLocked(l, r, offset, size, body)
+	counted := &countingReader{Reader: body.Reader}
+	body.Reader = counted
+	r, err = t.appendLocked(l, r, offset, size, body)
+	return r, counted.n == 0, err
 }
 
 // lockAndReload returns a lock, and the record as the last holder left it.

@@ -112,7 +112,8 @@ func (b *background) startWork(ctx context.Context, r *record) {
 		return
 	}
 	b.merges.TryGo(func() error { // One that finds no worker is still due at the next poll.
-		if l, _ := b.node.locks.try(ctx, r.id, mergeJob); l != nil {
+		l, _ := b.node.locks.try(ctx, r.id, mergeJob)
+		if l != nil {
 			_, _ = b.merger.merge(l, r) // It reports its own failures.
 		}
 		return nil

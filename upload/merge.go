@@ -40,12 +40,15 @@ func (m *merger) await(ctx context.Context, r *record) (*record, error) {
 	for r.state == Merging {
 		var ended <-chan struct{}
 		var poll <-chan time.Time
-		if l, holder := m.node.locks.try(context.WithoutCancel(ctx), r.id, mergeJob); l == nil {
+		l, holder := m.node.locks.try(context.WithoutCancel(ctx), r.id, mergeJob)
+		if l == nil {
 			ended = holder.done
-		} else if merged, err := m.merge(l, r); errors.Is(err, errLeased) {
-			poll = time.After(mergePoll)
 		} else {
-			return merged, err
+			merged, err := m.merge(l, r)
+			if !errors.Is(err, errLeased) {
+				return merged, err
+			}
+			poll = time.After(mergePoll)
 		}
 		select {
 		case <-ended:
@@ -78,7 +81,8 @@ func (m *merger) merge(l *lock, seen *record) (*record, error) {
 	r, sum, err := m.makeFile(l, r)
 	if !r.partial && (errors.Is(err, errPartGone) || errors.Is(err, blob.ErrMissing) && !errors.Is(err, errChanged)) {
 		// The extents may be gone because the file has been made already.
-		if found, again := m.approveExistingFile(l.ctx, r); !errors.Is(again, blob.ErrMissing) {
+		found, again := m.approveExistingFile(l.ctx, r)
+		if !errors.Is(again, blob.ErrMissing) {
 			sum, err = found, again
 		}
 	}

@@ -7,7 +7,8 @@ import (
 	"hash"
 	"io"
 	"sync"
-	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // Every writer has one small ("narrow") buffer. A writer whose client fills that in
@@ -23,7 +24,7 @@ const (
 var (
 	narrowPool = sync.Pool{New: func() any { return new([narrowSize]byte) }}
 	widePool   = sync.Pool{New: func() any { return new([wideBuffers][wideSize]byte) }}
-	wideUsers  atomic.Int32
+	wideUsers  = semaphore.NewWeighted(maxWideUsers)
 )
 
 // A pipeline lends buffers to a reader, and hashes what was read into them. Once
@@ -64,8 +65,8 @@ func (p *pipeline) hash(data []byte) {
 }
 
 func (p *pipeline) widen() {
-	if wideUsers.Add(1) > maxWideUsers {
-		wideUsers.Add(-1)
+	admitted := wideUsers.TryAcquire(1)
+	if !admitted {
 		return
 	}
 	p.wide = widePool.Get().(*[wideBuffers][wideSize]byte)
@@ -91,7 +92,7 @@ func (p *pipeline) close() {
 		close(p.filled)
 		p.drain()
 		widePool.Put(p.wide)
-		wideUsers.Add(-1)
+		wideUsers.Release(1)
 	}
 }
 

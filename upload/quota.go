@@ -127,7 +127,8 @@ func (q *quotas) forgetIdle() {
 		if a.pending != (usage{}) || time.Now().Before(a.recountAt) {
 			continue
 		}
-		if unlock, ok := q.reserving.TryLock(tenant); ok {
+		unlock, ok := q.reserving.TryLock(tenant)
+		if ok {
 			delete(q.accounts, tenant)
 			unlock()
 		}

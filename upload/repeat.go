@@ -17,7 +17,7 @@ func (t *transfer) appendOrResend(ctx context.Context, r *record, offset, size i
 	if body.End == AtLength && body.Size > 0 { // The IETF draft demands a refusal.
 		body.span = span{offset, offset + body.Size}
 	}
-	r, unread, err := t.tryAppend(ctx, r, offset, size, body, resumeWait)
+	r, unread, err := t.append(ctx, r, offset, size, body, resumeWait)
 	if !errors.Is(err, ErrOffset) || !unread || body.span == (span{}) || body.span != r.brokenSpan {
 		return r, err
 	}
@@ -26,14 +26,6 @@ func (t *transfer) appendOrResend(ctx context.Context, r *record, offset, size i
 		err = wrongOffset(r)
 	}
 	return r, err
-}
-
-// tryAppend is [transfer.append], and also reports whether the body is still unread.
-func (t *transfer) tryAppend(ctx context.Context, r *record, offset, size int64, body Body, maxWait time.Duration) (_ *record, unread bool, _ error) {
-	counted := &countingReader{Reader: body.Reader}
-	body.Reader = counted
-	r, err := t.append(ctx, r, offset, size, body, maxWait)
-	return r, counted.n == 0, err
 }
 
 // repeatBody compares a body that was sent before with the stored bytes from offset
@@ -60,7 +52,7 @@ func (t *transfer) repeatBody(ctx context.Context, r *record, offset int64, body
 			return r, err
 		}
 		var unread bool
-		r, unread, err = t.tryAppend(ctx, r, offset, UnknownSize, body, maxWait)
+		r, unread, err = t.append(ctx, r, offset, UnknownSize, body, maxWait)
 		// The first request may still have been running. If it got further, compare that too.
 		if !errors.Is(err, ErrOffset) || !unread {
 			return r, err

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 
 	"github.com/onceward/onceward/blob"
 )
@@ -37,9 +36,5 @@ func (s *Store) Copy(ctx context.Context, source string, file blob.File) error {
 		_, err = to.(blob.Finisher).Finish(file)
 		return errors.Join(err, to.Close())
 	}
-	err = errors.Join(err, to.Close())
-	if removeErr := s.fs.Remove(s.path(file.ID + partSuffix)); !errors.Is(removeErr, fs.ErrNotExist) {
-		err = errors.Join(err, removeErr)
-	}
-	return err
+	return errors.Join(err, to.Close(), s.remove(file.ID+partSuffix))
 }

@@ -196,12 +196,19 @@ func (s *Store) Tidy(context.Context, string) error { return nil }
 
 // Delete implements [blob.Store].
 func (s *Store) Delete(_ context.Context, id string) error {
-	for _, name := range [...]string{id + partSuffix, id} {
-		if err := s.fs.Remove(s.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+	if err := errors.Join(s.remove(id+partSuffix), s.remove(id)); err != nil {
+		return err
 	}
 	return s.names.sync()
+}
+
+// remove takes away a file that may be absent.
+func (s *Store) remove(name string) error {
+	err := s.fs.Remove(s.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 func sizeAtLeast(file File, want int64) (int64, error) {

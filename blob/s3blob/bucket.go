@@ -38,12 +38,6 @@ func newBucket(client *s3.Client, name string) bucket {
 	return bucket{name: name, client: s3.New(client.Options(), portable), unconditional: new(atomic.Bool)}
 }
 
-// withAttempts returns a bucket that tries each call at least so many times.
-func (b bucket) withAttempts(attempts int) bucket {
-	b.client = s3.New(b.client.Options(), func(o *s3.Options) { o.RetryMaxAttempts = max(o.RetryMaxAttempts, attempts) })
-	return b
-}
-
 // attributes are what an object is stored with. The zero value is none.
 type attributes struct {
 	metadata                 map[string]string

@@ -23,7 +23,7 @@ type spanSource func(ctx context.Context, from, to int64) iter.Seq2[span, error]
 
 // Finish implements [blob.Store].
 func (s *Store) Finish(ctx context.Context, file blob.File) error {
-	return s.makeFile(ctx, file, func(b bucket) spanSource { return staged{s, b, file.ID, file.Extents}.spans })
+	return s.makeFile(ctx, file, staged{s, s.bucketToMerge(file), file.ID, file.Extents}.spans)
 }
 
 // Copy implements [blob.Copier]. The bytes stay within the server, if it can copy.
@@ -41,12 +41,11 @@ func (s *Store) Copy(ctx context.Context, source string, file blob.File) error {
 			yield(span{piece: piece{size: file.Size}, key: key, skip: from, size: to - from, etag: object.ETag}, nil)
 		}
 	}
-	return s.makeFile(ctx, file, func(bucket) spanSource { return spans })
+	return s.makeFile(ctx, file, spans)
 }
 
-// makeFile makes a file's object out of other objects. source is given the bucket
-// to read through, since a long merge retries its calls more often.
-func (s *Store) makeFile(ctx context.Context, file blob.File, source func(bucket) spanSource) error {
+// makeFile makes a file's object out of other objects.
+func (s *Store) makeFile(ctx context.Context, file blob.File, source spanSource) error {
 	mode := ifAbsent
 	switch object, err := s.bucket.head(ctx, s.fileKey(file.ID)); {
 	case err == nil && isFile(object, file):

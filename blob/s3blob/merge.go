@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"golang.org/x/sync/errgroup"
 
@@ -23,7 +24,6 @@ const (
 	// readsAtOnce is for each part, which may be made of thousands of pieces.
 	readsAtOnce = 8
 
-	// A failed merge starts again, so a long one tries harder at each call.
 	longMerge         = 1 << 30
 	longMergeAttempts = 10
 )
@@ -38,19 +38,24 @@ type merger struct {
 	cannotCopy atomic.Bool
 }
 
+// bucketToMerge tries harder at each call for a large file, since a failed merge starts again.
+func (s *Store) bucketToMerge(file blob.File) bucket {
+	b := s.bucket
+	if file.Size >= longMerge {
+		b.client = s3.New(b.client.Options(), func(o *s3.Options) { o.RetryMaxAttempts = max(o.RetryMaxAttempts, longMergeAttempts) })
+	}
+	return b
+}
+
 // merge has a multipart upload of its own, even for a small file. [Store.Tidy] can
 // abort that, and SeaweedFS drops the type and name from a CopyObject.
-func (s *Store) merge(ctx context.Context, file blob.File, source func(bucket) spanSource, mode writeMode) error {
+func (s *Store) merge(ctx context.Context, file blob.File, source spanSource, mode writeMode) error {
 	key := s.fileKey(file.ID)
 	if file.Size == 0 {
 		_, err := s.bucket.put(ctx, key, strings.NewReader(""), attributesOf(file), mode)
 		return err
 	}
-	m := &merger{store: s, bucket: s.bucket}
-	if file.Size >= longMerge {
-		m.bucket = s.bucket.withAttempts(longMergeAttempts)
-	}
-	m.spans = source(m.bucket)
+	m := &merger{store: s, bucket: s.bucketToMerge(file), spans: source}
 	stride, err := m.stride(ctx, file.Size)
 	if err != nil {
 		return err
@@ -130,7 +135,8 @@ func (m *merger) makePart(ctx context.Context, number int32, from, to int64) (et
 			return nil, err
 		}
 		if first.size == to-from && !m.cannotCopy.Load() {
-			if etag, err := m.upload.copyPart(ctx, number, first); err == nil {
+			etag, err := m.upload.copyPart(ctx, number, first)
+			if err == nil {
 				return etag, nil
 			}
 			// Servers refuse in many ways. If the cause is another, reading finds it.

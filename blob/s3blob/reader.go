@@ -114,7 +114,8 @@ type extentReader struct {
 
 func (r *extentReader) Read(buffer []byte) (int, error) {
 	for r.err == nil {
-		if n, err := r.current.Read(buffer); err != io.EOF { //nolint:errorlint // A broken connection may wrap it.
+		n, err := r.current.Read(buffer)
+		if err != io.EOF { //nolint:errorlint // A broken connection may wrap it.
 			return n, err
 		}
 		_ = r.current.Close()

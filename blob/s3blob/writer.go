@@ -144,14 +144,19 @@ func (w *writer) send(p piece, body io.ReadSeeker, release func()) {
 	w.sends.Go(func() {
 		defer func() { <-w.slots }()
 		defer release()
-		if w.store.sending.Acquire(w.ctx, 1) != nil {
-			return
-		}
-		defer w.store.sending.Release(1)
-		if _, err := w.store.bucket.put(w.ctx, key, body, attributes{}, replace); err != nil {
+		if _, err := w.put(key, body, attributes{}); err != nil {
 			w.fail(err)
 		}
 	})
+}
+
+// put waits for its turn among all of the store's writers.
+func (w *writer) put(key string, body io.ReadSeeker, with attributes) (etag string, err error) {
+	if err := w.store.sending.Acquire(w.ctx, 1); err != nil {
+		return "", err
+	}
+	defer w.store.sending.Release(1)
+	return w.store.bucket.put(w.ctx, key, body, with, replace)
 }
 
 func (w *writer) Sync() (blob.Extent, error) {
@@ -172,11 +177,7 @@ func (w *writer) Finish(file blob.File) (version string, err error) {
 	if w.spool == nil || len(w.pieces) > 0 {
 		return "", errors.ErrUnsupported
 	}
-	if err := w.store.sending.Acquire(w.ctx, 1); err != nil {
-		return "", err
-	}
-	defer w.store.sending.Release(1)
-	version, err = w.store.bucket.put(w.ctx, w.store.fileKey(file.ID), w.spool.body(w.filled), attributesOf(file), replace)
+	version, err = w.put(w.store.fileKey(file.ID), w.spool.body(w.filled), attributesOf(file))
 	if err != nil {
 		return "", w.store.unlessMade(w.ctx, file, err)
 	}

@@ -64,17 +64,3 @@ func (c *Client) UploadAll(ctx context.Context, files iter.Seq2[File, error]) it
 		}
 	}
 }
-
-// A semaphore limits how many goroutines do something at once.
-type semaphore chan struct{}
-
-func (s semaphore) acquire(ctx context.Context) error {
-	select {
-	case s <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s semaphore) release() { <-s }

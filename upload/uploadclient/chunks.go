@@ -60,7 +60,7 @@ func (t *transfer) putChunks(ctx context.Context, status protocol.Status) (err e
 		err  error
 	}
 	outcomes := make(chan outcome)
-	missing, stored, limit := status.MissingChunks, status.Received, cap(t.client.largeRequests)
+	missing, stored, limit := status.MissingChunks, status.Received, t.client.parallelChunks
 	inFlight, window := 0, min(2, limit)
 	for {
 		for err == nil && len(missing) > 0 && inFlight < window {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/onceward/onceward/internal/clean"
@@ -94,9 +95,9 @@ type Client struct {
 	progress  func(Progress)
 	force     bool
 
-	parallelFiles int
+	parallelFiles, parallelChunks int
 	// largeRequests and largeFiles limit how many of each are in flight.
-	largeRequests, largeFiles semaphore
+	largeRequests, largeFiles *semaphore.Weighted
 	// keys makes the second of two files with one key wait, and then find the
 	// first's upload finished.
 	keys      keylock.Locks[string]
@@ -117,8 +118,9 @@ func New(endpoint string, options Options) (*Client, error) {
 	chunks := cmp.Or(options.ParallelChunks, DefaultParallelChunks)
 	c := &Client{
 		metadata: maps.Clone(options.Metadata), stall: cmp.Or(options.Stall, defaultStall), progress: options.Progress,
-		force: options.Force, parallelFiles: cmp.Or(options.ParallelFiles, DefaultParallelFiles),
-		largeRequests: make(semaphore, chunks), largeFiles: make(semaphore, largeFilesAtOnce), discovery: discovery{lock: make(semaphore, 1)},
+		force: options.Force, parallelFiles: cmp.Or(options.ParallelFiles, DefaultParallelFiles), parallelChunks: chunks,
+		largeRequests: semaphore.NewWeighted(int64(chunks)), largeFiles: semaphore.NewWeighted(largeFilesAtOnce),
+		discovery: discovery{lock: semaphore.NewWeighted(1)},
 	}
 	var err error
 	c.header, err = options.header()

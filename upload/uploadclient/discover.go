@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/onceward/onceward/retry"
 	"github.com/onceward/onceward/upload/internal/protocol"
 )
@@ -41,7 +43,7 @@ func (s server) chunkSizeFor(fileSize int64) int64 {
 }
 
 type discovery struct {
-	lock     semaphore
+	lock     *semaphore.Weighted
 	found    *server
 	err      error
 	failedAt time.Time
@@ -51,10 +53,10 @@ type discovery struct {
 // for the answer fail with it, and a later file asks again.
 func (c *Client) discover(ctx context.Context) (server, error) {
 	d, asked := &c.discovery, time.Now()
-	if err := d.lock.acquire(ctx); err != nil {
+	if err := d.lock.Acquire(ctx, 1); err != nil {
 		return server{}, err
 	}
-	defer d.lock.release()
+	defer d.lock.Release(1)
 	switch {
 	case d.found != nil:
 		return *d.found, nil

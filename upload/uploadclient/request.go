@@ -52,10 +52,10 @@ func (c *Client) send(ctx context.Context, r request) (reply, error) {
 	if r.body != nil {
 		defer r.body.Close()
 		if r.body.left.length >= largeRequest {
-			if err := c.largeRequests.acquire(ctx); err != nil {
+			if err := c.largeRequests.Acquire(ctx, 1); err != nil {
 				return reply{}, err
 			}
-			defer c.largeRequests.release()
+			defer c.largeRequests.Release(1)
 		}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)

@@ -77,10 +77,10 @@ func (c *Client) Upload(ctx context.Context, file File) (Result, error) {
 		return result, fmt.Errorf("the file has %d bytes, and the server takes at most %d", source.size, server.maxSize)
 	}
 	if source.size > chunkSize {
-		if err := c.largeFiles.acquire(ctx); err != nil {
+		if err := c.largeFiles.Acquire(ctx, 1); err != nil {
 			return result, err
 		}
-		defer c.largeFiles.release()
+		defer c.largeFiles.Release(1)
 	}
 	meter := &meter{report: c.progress, progress: Progress{Path: file.Path, Size: source.size}}
 	if err := source.hash(ctx, server, meter.hashed); err != nil {

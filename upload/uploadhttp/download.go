@@ -42,7 +42,8 @@ func (x *exchange) download() error {
 		return badRequest(`disposition is "inline" or "attachment", not %.20q`, disposition)
 	}
 	if x.ticket.isLink() && x.options.RedirectDownloads && x.r.Method == http.MethodGet {
-		if redirected, err := x.redirect(inline); redirected || err != nil {
+		redirected, err := x.redirect(inline)
+		if redirected || err != nil {
 			return err
 		}
 	}
