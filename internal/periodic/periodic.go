@@ -22,7 +22,7 @@ func Every(ctx context.Context, interval time.Duration, work func()) {
 	}
 }
 
-// Done, as a pause, ends a [Loop].
+// Done is the pause that ends a [Loop].
 const Done time.Duration = math.MinInt64
 
 // Loop is for work that sets its own pace. It calls work after the first pause,
