@@ -41,6 +41,7 @@ archives:
       - "internal/app/*/doc.go"
       - "idem/internal/exchange/impersonal.go"
       - "internal/app/admin/openapi.yaml"
+      - "internal/app/alerts/alerts.go"
       - "store/internal/merge/merge.go"
       - "upload/uploadhttp/example_test.go"
 
