@@ -9,6 +9,10 @@
 // Nothing can change both at once, so the order of the steps is what makes an
 // upload survive a crash.
 //
+// Blobs are exclusive if one process owns them, as it does a folder, and shared if
+// many nodes write to them, as to S3; see [blob.Traits]. An upload is over, or has
+// ended, once it is failed or cleaned.
+//
 // # The steps of an upload
 //
 //  1. Create (create.go). One swap, which is a compare-and-swap of the record,
@@ -22,9 +26,11 @@
 //     upload to merging, and leases the merge to this node.
 //  4. Merge (merge.go). The node checks the bytes, has the blobs make one file of
 //     the extents, shows that to [Options.Check], and swaps the record to completed.
-//     Only now is the client told.
-//  5. Follow up (cleanup.go). The node publishes the event and removes leftover
-//     bytes. A last swap records that both are done.
+//     Only now is the client told. If one request brings the whole file, its writer
+//     can do steps 3 and 4 with a single swap (commit.go).
+//  5. Follow up (cleanup.go). The node publishes the event and sweeps, which is to
+//     remove leftover bytes. A swap records that this pending work is done. Shared
+//     blobs are swept again an hour later, for what a late writer has left.
 //
 // # Invariants
 //
@@ -37,7 +43,7 @@
 //     if no other can have different bytes (commit.go).
 //  4. A swap that failed may still be applied later. It must not then name bytes
 //     that the next writer has written over, so that writer first swaps the record
-//     itself, which makes the late swap lose.
+//     itself, which makes the late swap lose. Epochs tell it when (locks.go).
 //  5. A record that needs more work has a due time, which is set by the swap that
 //     makes the work necessary. [Service.Run] does whatever falls due (background.go).
 //  6. Steps 4 and 5 can be repeated, even by two nodes at once, with the same

@@ -45,8 +45,8 @@ type record struct {
 	// hashState is SHA-256's state after the first hashed bytes.
 	hashed    int64
 	hashState []byte
-	// nothingStaged is set by a writer that has just made the file with no extent. It
-	// is not stored, so no later reading of the record has it.
+	// nothingStaged is set by a writer that has just made the file with no extent, which
+	// leaves nothing to sweep. It is not stored, so no later reading of the record has it.
 	nothingStaged bool
 	// sum is the SHA-256 of a completed upload.
 	sum []byte
