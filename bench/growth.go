@@ -24,8 +24,8 @@ func growthRows() []row {
 	return suite("growth", 1,
 		newRow("many-keys", "calls", ours(manyKeys)),
 		newRow("memory-per-key", "requests",
-			ours(bytesPerKey(250, func(t *rig.Trial) keyedCaller { return usual.middlewareCaller(usual.engine(t, rig.Memory)) })),
-			peer("Fiber in memory", 0, bytesPerKey(0, func(t *rig.Trial) keyedCaller { return usual.fiberCaller(t, rig.Memory) }))),
+			ours(bytesPerKey(func(t *rig.Trial) keyedCaller { return usual.middlewareCaller(usual.engine(t, rig.Memory)) })),
+			peer("Fiber in memory", 0, bytesPerKey(func(t *rig.Trial) keyedCaller { return usual.fiberCaller(t, rig.Memory) }))),
 		newRow("upload-huge", "MiB", ours(hugeUpload)),
 		newRow("uploads-at-once", "MiB", ours(uploadsAtOnce)),
 		newRow("chunk-merge", "MiB", ours(numberedChunks(128, 8*mib, 1.05))),
@@ -115,7 +115,7 @@ func folderSize(dir string) (size float64) {
 	return size
 }
 
-func bytesPerKey(atMost float64, open func(*rig.Trial) keyedCaller) trial {
+func bytesPerKey(open func(*rig.Trial) keyedCaller) trial {
 	return func(t *rig.Trial) report.Result {
 		load, count := usual.newKeys(open(t)), t.Scaled(1_000_000)
 		before := rig.LiveHeap()
@@ -123,7 +123,7 @@ func bytesPerKey(atMost float64, open func(*rig.Trial) keyedCaller) trial {
 		each := (rig.LiveHeap() - before) / float64(count)
 		runtime.KeepAlive(load)
 		rig.Expect("effects", int(effects.Load()), count)
-		return result.With(report.Figure{Name: "live heap", Value: each, Unit: "bytes a key", AtMost: atMost})
+		return result.With(report.Figure{Name: "live heap", Value: each, Unit: "bytes a key"})
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/onceward/onceward/internal/diskspace"
 	"github.com/onceward/onceward/store"
-	"github.com/onceward/onceward/store/internal/packed"
+	"github.com/onceward/onceward/store/internal/merge"
 	"github.com/onceward/onceward/store/internal/steady"
 	"github.com/onceward/onceward/store/storedriver"
 )
@@ -23,6 +23,7 @@ const stripeCount = 1 << 15
 
 type driver struct {
 	db         *pebble.DB
+	writes     *merge.Merger
 	folderLock *pebble.Lock
 	watermark  *watermarkFile
 	space      *diskspace.Guard
@@ -108,52 +109,13 @@ func (d *driver) Swap(ctx context.Context, w store.Write) (store.Record, bool, e
 	if err := d.checkSpace(w); err != nil {
 		return store.Record{}, false, err
 	}
-	next := storedriver.Result(w, old.Now)
-	if err := d.replace(lock, old, next, packed.MaxSize(old), pebble.Sync); err != nil {
-		return store.Record{}, false, err
-	}
-	return next, true, nil
-}
-
-// replace writes a record and its index entries atomically, under its stripe.
-//
-// SingleDelete is safe only for a key that was set once, which holds because an
-// index entry is set only when it is new. It lets a short-lived entry and its
-// deletion cancel out in memory: for 200,000 idempotency keys and a 16 MiB cache,
-// Pebble wrote 790 MB of tables, against 1,250 MB with Delete.
-func (d *driver) replace(lock *stripe, old, next store.Record, oldSize int, durability *pebble.WriteOptions) error {
-	// Adding to a batch fails only if it is indexed, which this one is not.
-	batch := d.db.NewBatch()
-	defer batch.Close()
-	if next.Exists() {
-		_ = batch.Set(recordKey(next.Key), packed.Append(make([]byte, 0, packed.MaxSize(next)), next), nil)
-	} else {
-		_ = batch.DeleteSized(recordKey(old.Key), uint32(oldSize), nil)
-	}
-	for _, place := range old.Places {
-		if !storedriver.Holds(next, place) {
-			_ = batch.SingleDelete(laneIndex(place.Lane).entry(place.At, old.Key), nil)
-		}
-	}
-	for _, place := range next.Places {
-		if !storedriver.Holds(old, place) {
-			_ = batch.Set(laneIndex(place.Lane).entry(place.At, next.Key), nil, nil)
-		}
-	}
-	// The expiry entry's value says whether the record has places, so it changes with that too.
-	if !old.Expires.Equal(next.Expires) || (len(old.Places) == 0) != (len(next.Places) == 0) {
-		if !old.Expires.IsZero() {
-			_ = batch.SingleDelete(expiries.entry(old.Expires, old.Key), nil)
-		}
-		if !next.Expires.IsZero() {
-			_ = batch.Set(expiries.entry(next.Expires, next.Key), expiryValue(next), nil)
-			// This must follow the commit, or a sweep in between would move on without seeing the entry.
-			defer d.sweepAgainFrom(next.Expires)
-		}
-	}
-	err := batch.Commit(durability)
+	next, won, err := d.writes.Replace(old, w)
 	lock.lastWrite = d.sweeps.Load()
-	return err
+	if won && !next.Expires.IsZero() {
+		// This must follow the commit, or a sweep in between would move on without seeing the entry.
+		d.sweepAgainFrom(next.Expires)
+	}
+	return next, won, err
 }
 
 func (d *driver) Close() error {
@@ -163,5 +125,6 @@ func (d *driver) Close() error {
 		return nil
 	}
 	d.closed = true
+	d.writes.Close()
 	return errors.Join(d.db.Close(), d.watermark.close(), d.folderLock.Close())
 }

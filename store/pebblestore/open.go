@@ -16,6 +16,7 @@ import (
 
 	"github.com/onceward/onceward/internal/descriptors"
 	"github.com/onceward/onceward/store"
+	"github.com/onceward/onceward/store/internal/merge"
 	"github.com/onceward/onceward/store/internal/steady"
 )
 
@@ -102,6 +103,7 @@ func open(dir string, opts Options) (*driver, error) {
 		}
 		return nil, errors.Join(err, lock.Close())
 	}
+	d.writes = merge.New(d.commit, maxWriteWait)
 	if err := d.watermark.open(files, dir); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}

@@ -1,8 +1,11 @@
 package pebblestore_test
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -95,11 +98,11 @@ func TestConcurrentWritesShareASync(t *testing.T) {
 	const writers = 32
 	var syncs atomic.Int32
 	var holding atomic.Bool
-	release := make(chan struct{})
+	held, release := context.WithCancel(t.Context())
 	st := open(t, "/data", errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if holding.Load() && (op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData) {
 			syncs.Add(1)
-			<-release
+			<-held.Done()
 		}
 		return nil
 	})))
@@ -114,17 +117,18 @@ func TestConcurrentWritesShareASync(t *testing.T) {
 			answered.Add(1)
 		})
 	}
-	// A count sees writes that await their sync. A few may wait on a shared stripe instead.
+	// Only their stacks show the writes that await a sync. A few may wait on a shared stripe instead.
+	stacks := make([]byte, 1<<20)
 	testenv.Eventually(t, func() error {
-		if count, err := st.Count(t.Context(), "l", writers); count < writers-4 {
-			return errors.Join(fmt.Errorf("%d writes are waiting", count), err)
+		if count := bytes.Count(stacks[:runtime.Stack(stacks, true)], []byte("(*Merger).await(")); count < writers-2 {
+			return fmt.Errorf("%d writes are waiting", count)
 		}
 		return nil
 	})
 	if early := answered.Load(); early != 0 {
 		t.Errorf("%d writes were answered before their sync", early)
 	}
-	close(release)
+	release()
 	callers.Wait()
 	if got := syncs.Load(); got > writers/4 {
 		t.Errorf("%d writes took %d syncs", writers, got)

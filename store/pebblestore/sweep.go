@@ -75,8 +75,10 @@ func (d *driver) reclaim(key string, expires time.Time, entryValue []byte) (err 
 		return err
 	}
 	d.reclaimed += uint64(size)
-	// If a crash undoes this, the record has still expired.
-	return d.replace(lock, record, store.Record{Key: key}, size, pebble.NoSync)
+	batch := d.db.NewBatch()
+	defer batch.Close()
+	replace(batch, record, store.Record{Key: key}, size)
+	return batch.Commit(pebble.NoSync) // If a crash undoes this, the record has still expired.
 }
 
 // sweepAgainFrom makes the next sweep start no later than at.

@@ -17,6 +17,8 @@ import (
 type Call struct {
 	// Write has only its Key set for a Get.
 	store.Write
+	// Old is set only by [Merger.Replace].
+	Old store.Record
 
 	ctx    context.Context
 	queued time.Time

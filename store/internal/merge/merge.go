@@ -1,7 +1,7 @@
-// Package merge combines concurrent Get and Swap calls into batches, for a driver
-// whose server is across a network. It has no timer: what is waiting goes as soon
-// as a sender is free. So a lone call waits for nothing, and many callers share one
-// round trip and one sync.
+// Package merge combines a driver's concurrent Get and Swap calls into batches. It
+// has no timer: what is waiting goes as soon as a sender is free. So a lone call
+// waits for nothing, and many callers share one round trip and one sync. For the
+// embedded store, the disk takes the place of the server.
 //
 // A call takes these steps:
 //
@@ -99,7 +99,17 @@ func (m *Merger) Get(ctx context.Context, key string) (store.Record, error) {
 
 // Swap implements [store.Driver].
 func (m *Merger) Swap(ctx context.Context, w store.Write) (store.Record, bool, error) {
-	c := &Call{Write: w, ctx: ctx, queued: time.Now(), done: make(chan struct{})}
+	return m.await(ctx, &Call{Write: w})
+}
+
+// Replace is Swap for a driver that has locked the key and read its record, which
+// Send finds in [Call.Old]. It cannot be cancelled, so the lock outlasts the write.
+func (m *Merger) Replace(old store.Record, w store.Write) (store.Record, bool, error) {
+	return m.await(context.Background(), &Call{Write: w, Old: old})
+}
+
+func (m *Merger) await(ctx context.Context, c *Call) (store.Record, bool, error) {
+	c.ctx, c.queued, c.done = ctx, time.Now(), make(chan struct{})
 	m.mu.Lock()
 	if m.closed {
 		m.mu.Unlock()
