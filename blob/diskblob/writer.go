@@ -77,7 +77,10 @@ func (w *writer) Write(data []byte) (int, error) {
 
 func (w *writer) Sync() (blob.Extent, error) {
 	w.unsynced = 0
-	if err := cmp.Or(w.earlySyncs.Wait(), w.file.Sync()); err != nil {
+	if err := w.earlySyncs.Wait(); err != nil {
+		return blob.Extent{}, classify(err)
+	}
+	if err := w.file.Sync(); err != nil {
 		return blob.Extent{}, classify(err)
 	}
 	if !w.named {
