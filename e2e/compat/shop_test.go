@@ -192,14 +192,29 @@ func nameOf(t *testing.T, delivery harness.Delivery) string {
 func (s *shop) find(list, name string) (found item) {
 	s.t.Helper()
 	testenv.Eventually(s.t, func() error {
-		var page struct{ Items []item }
-		s.AdminGet(s.Secret("admin-token"), "/api/v1/"+list, &page)
-		for _, found = range page.Items {
+		items := s.listAll(list)
+		for _, found = range items {
 			if found.name() == name {
 				return nil
 			}
 		}
-		return fmt.Errorf("%s lacks %q: %+v", list, name, page.Items)
+		return fmt.Errorf("%s lacks %q: %+v", list, name, items)
 	})
 	return found
+}
+
+func (s *shop) listAll(list string) (items []item) {
+	path, query, _ := strings.Cut(list, "?")
+	for cursor := ""; ; {
+		var page struct {
+			Items []item
+			Next  string
+		}
+		s.AdminGet(s.Secret("admin-token"), "/api/v1/"+path+"?"+query+cursor, &page)
+		items = append(items, page.Items...)
+		if page.Next == "" {
+			return items
+		}
+		cursor = "&cursor=" + page.Next
+	}
 }
