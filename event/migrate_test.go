@@ -115,3 +115,31 @@ func TestNothingIsDeliveredBesideANodeOfTheEarlierRelease(t *testing.T) {
 		wantNoRecords(t, st, "e?")
 	})
 }
+
+// Release 0.1.0 took at most 1,000 sources, and counted every one that a store ever had.
+func TestNewSourcesWorkInAStoreThatOnceHadAThousandOthers(t *testing.T) {
+	bubble(t, func(t *testing.T, st *store.Store) {
+		from := func(source string) event.Event {
+			e := payment(source)
+			e.Source = source
+			return e
+		}
+		for _, source := range orders("former", 1000) {
+			storeInFormatOne(t, st, from(source), event.Delivered)
+		}
+		a := &app{}
+		var calls atomic.Int32
+		q, _ := start(t, testfault.Store(st, func(testfault.Call) testfault.Fault { calls.Add(1); return testfault.None }), a.options())
+		for _, source := range orders("new", 3) {
+			check(t, q.Publish(t.Context(), from(source)))
+		}
+		pass(time.Minute)
+		a.wantOnce(t, orders("new", 3)...)
+
+		calls.Store(0)
+		pass(100 * time.Second)
+		if idle := calls.Load(); idle > 300 {
+			t.Errorf("%d store calls in 100 idle seconds", idle)
+		}
+	})
+}
