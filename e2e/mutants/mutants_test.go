@@ -37,7 +37,7 @@ func TestCheckersCatchAMissingSafeguard(t *testing.T) {
 			noRevisionCheck,
 			checker{"store/pebblestore", "TestContract/Linearizable", "(?s)no order of the calls.*no order of the calls"},
 		},
-		"store sync":  {patch{"store/pebblestore/driver.go", "(old), pebble.Sync)", "(old), pebble.NoSync)"}, powerLoss},
+		"store sync":  {patch{"store/pebblestore/write.go", "Commit(pebble.Sync)", "Commit(pebble.NoSync)"}, powerLoss},
 		"blob sync":   {patch{"blob/diskblob/writer.go", "err := w.file.Sync()", "err := error(nil)"}, powerLoss},
 		"folder sync": {patch{"blob/diskblob/writer.go", "err := w.store.names.sync()", "err := error(nil)"}, powerLoss},
 		"fence": {
