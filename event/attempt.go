@@ -114,7 +114,7 @@ func (j *job) run(claimed store.Record, s *sequence, r *record) {
 		j.postpone(first, min(max(time.Since(first.received)/10, pollInterval), recheckDelay))
 	case err == nil || errors.Is(err, ErrNotFound):
 		_ = q.remove(ctx, j.claimed, first, j.lease)
-	case errors.Is(err, errUnreadable): // It stays intact for a release that can read it.
+	case errors.Is(err, ErrUnreadable): // It stays intact for a release that can read it.
 		q.log.ErrorContext(ctx, "an event cannot be delivered", "error", err)
 		j.postpone(first, recheckDelay)
 	}

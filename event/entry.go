@@ -133,7 +133,7 @@ func (q *Queue) entryOf(ctx context.Context, r *record, e Event) (entry Entry, e
 		shown := Delivery{Destination: d.destination, State: d.state, Settled: d.settled}
 		if d.state == Pending {
 			ongoing, err := q.describePending(ctx, r, &d, &shown)
-			if err != nil && !errors.Is(err, errUnreadable) {
+			if err != nil && !errors.Is(err, ErrUnreadable) {
 				return Entry{}, err
 			}
 			d.history = d.history.followedBy(ongoing)

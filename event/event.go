@@ -45,6 +45,9 @@ var (
 	ErrInvalid = errors.New("invalid event")
 	// ErrNotFound reports an id that no event has.
 	ErrNotFound = errors.New("no such event")
+	// ErrUnreadable reports a record that is damaged or from a later release. It is a
+	// fault of that record alone, so work on many goes on past it.
+	ErrUnreadable = errors.New("cannot read the stored record")
 	// ErrState reports an action that the event's state does not allow.
 	ErrState = errors.New("not possible in the event's state")
 )

@@ -12,8 +12,8 @@ import (
 	"github.com/onceward/onceward/store"
 )
 
-// Get returns the event with an id, or [ErrNotFound]. To look up a business key,
-// pass [ID] of it.
+// Get returns the event with an id, or [ErrNotFound] or [ErrUnreadable]. To look up
+// a business key, pass [ID] of it.
 func (q *Queue) Get(ctx context.Context, id string) (Entry, error) {
 	r, err := q.load(ctx, id)
 	if err != nil {
@@ -77,6 +77,8 @@ const (
 	// A page whose filter has no index ends once it has passed over four events for each
 	// that was asked for, within these bounds. 200 keeps a person's page quick.
 	leastPassedOver, mostPassedOver = 200, 1000
+	// leastScan keeps a page that is close to that bound from filling a record at a time.
+	leastScan = 25
 )
 
 // List returns a page of events, the latest first. One that cannot be read is
@@ -131,7 +133,7 @@ func (q *Queue) find(ctx context.Context, filter Filter) (found []match, page Pa
 		}
 		for i, l := range records {
 			m, err := q.match(ctx, l.Record, &filter)
-			if errors.Is(err, errUnreadable) {
+			if errors.Is(err, ErrUnreadable) {
 				q.log.ErrorContext(ctx, "an event is left out of a list", "event", eventID(l.Key), "error", err)
 				page.Unreadable = append(page.Unreadable, eventID(l.Key))
 			} else if err != nil {
@@ -152,7 +154,7 @@ func (q *Queue) find(ctx context.Context, filter Filter) (found []match, page Pa
 		if next == "" {
 			break
 		}
-		query.Limit = min(max(limit-len(found), defaultPage), maxPassedOver-passedOver)
+		query.Limit = min(max(limit-len(found), defaultPage), max(maxPassedOver-passedOver, leastScan))
 	}
 	return found, page, nil
 }

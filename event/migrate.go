@@ -95,7 +95,7 @@ func (q *Queue) migrateRest(ctx context.Context) {
 			_, _, err := q.update(ctx, r.stored, func(*record) error { return nil })
 			return true, err
 		})
-		if err != nil && !errors.Is(err, errUnreadable) {
+		if err != nil && !errors.Is(err, ErrUnreadable) {
 			return err
 		}
 		ledgers, err := q.ledgers(ctx, ledgerLane)
@@ -120,7 +120,7 @@ func (q *Queue) untilDone(ctx context.Context, step func() error) {
 	var pause time.Duration
 	periodic.Loop(ctx, 0, func() time.Duration {
 		err := step()
-		if err == nil || errors.Is(err, errUnreadable) || ctx.Err() != nil {
+		if err == nil || errors.Is(err, ErrUnreadable) || ctx.Err() != nil {
 			return periodic.Done
 		}
 		pause = min(max(8*pause, store.Tick), migrationRetry)

@@ -3,7 +3,6 @@ package event
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -152,12 +151,8 @@ func (r *receipt) fields(f *codec.Fields) {
 	f.Unknown(&r.unknown)
 }
 
-// errUnreadable marks a record that is damaged or from a later release. It is a
-// fault of that record alone, so work on many goes on past it.
-var errUnreadable = errors.New("cannot read the stored record")
-
 func unreadable(key string, cause error) error {
-	return fmt.Errorf("%w %s: %w", errUnreadable, key, cause)
+	return fmt.Errorf("%w %s: %w", ErrUnreadable, key, cause)
 }
 
 // encodeFields and decodeFields are the form of every value that this package stores.
@@ -280,7 +275,7 @@ func (p payload) size() int { return len(p.envelope) + len(p.notice) }
 
 func (p payload) event() (e Event, err error) {
 	if err := json.Unmarshal(p.envelope, &e); err != nil {
-		return Event{}, fmt.Errorf("%w: %w: %w", errUnreadable, codec.ErrCorrupt, err)
+		return Event{}, fmt.Errorf("%w: %w: %w", ErrUnreadable, codec.ErrCorrupt, err)
 	}
 	return e, nil
 }

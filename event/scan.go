@@ -95,7 +95,7 @@ func (q *Queue) forEach(ctx context.Context, events iter.Seq2[store.Record, erro
 	var count atomic.Int64
 	var skipped atomic.Pointer[error]
 	tolerate := func(id string, err error) error {
-		if !errors.Is(err, errUnreadable) {
+		if !errors.Is(err, ErrUnreadable) {
 			return err
 		}
 		skipped.Store(new(fmt.Errorf("all but unreadable events, such as %s, were done: %w", id, err)))

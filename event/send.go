@@ -47,7 +47,7 @@ func (q *Queue) send(ctx context.Context, to *destination, r *record, earlier in
 	var err error
 	m.payload, err = q.loadPayload(ctx, r)
 	if err != nil {
-		return result{err: err, unsent: !errors.Is(err, errUnreadable)}
+		return result{err: err, unsent: !errors.Is(err, ErrUnreadable)}
 	}
 
 	ctx, span := q.telemetry.startAttempt(ctx, r, earlier)

@@ -32,7 +32,7 @@ func (in *Inbox) accept(ctx context.Context, src *source, v Verified, raw event.
 	if v.Hold != "" {
 		// If this event is stored already, the notice is a repeat and need not be held.
 		stored, found, err := in.find(ctx, e.Key)
-		if err != nil {
+		if err != nil && !errors.Is(err, event.ErrUnreadable) {
 			return none, err
 		}
 		if !found || stored.Event.Type != e.Type {

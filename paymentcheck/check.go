@@ -211,24 +211,23 @@ func (k *check) matchEvents(ctx context.Context) error {
 		for _, date := range k.days {
 			for from := date; from.Before(date.Add(day)); from = from.Add(day / partsOfDay) {
 				filter := event.Filter{Source: name, ByTimestamp: true, From: from, Until: from.Add(day / partsOfDay), Limit: pageSize}
-				readers.Go(func() error {
-					for entry, err := range k.entries(ctx, filter) {
-						if err != nil {
-							return err
-						}
-						k.matchEvent(entry)
-					}
-					return nil
-				})
+				readers.Go(func() error { return k.forEachPage(ctx, filter, k.matchPage) })
 			}
 		}
 	}
 	return readers.Wait()
 }
 
-func (k *check) matchEvent(entry event.Entry) {
+// matchPage leaves the rows of unreadable events to step 3.
+func (k *check) matchPage(page event.Page) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	for _, entry := range page.Entries {
+		k.matchEvent(entry)
+	}
+}
+
+func (k *check) matchEvent(entry event.Entry) {
 	for _, part := range partsOf(entry) {
 		e := &part.Event
 		// A combined order has no transaction, and is listed as its parts.

@@ -13,13 +13,14 @@ import (
 )
 
 // eventOfRow returns the booked event that a row is about, or nil. A refund that was
-// still pending in its statement may also have failed.
+// still pending in its statement may also have failed. An unreadable event counts as none,
+// so that it fails no statement. [Checker.book] holds what may repeat it.
 func (c *Checker) eventOfRow(ctx context.Context, row *event.Event, pending bool) (*storedPart, error) {
 	var keyed *storedPart
 	entry, err := c.queue.Get(ctx, event.ID(row.Key))
 	if err == nil {
 		keyed = &partsOf(entry)[0]
-	} else if !errors.Is(err, event.ErrNotFound) {
+	} else if !errors.Is(err, event.ErrNotFound) && !errors.Is(err, event.ErrUnreadable) {
 		return nil, err
 	}
 	if keyed != nil && agrees(row, keyed) {

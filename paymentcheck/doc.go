@@ -32,6 +32,8 @@
 //  4. An order expires only after a query that was answered, and made after its expiry.
 //  5. Each call first reserves a time in its account's record in the store (calls.go),
 //     so all nodes together keep to the account's rate.
+//  6. If an order has an event that cannot be read, what a query finds for it is held for
+//     an operator, since it may be that event under another key.
 //
 // # Refunds
 //

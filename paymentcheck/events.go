@@ -3,7 +3,6 @@ package paymentcheck
 import (
 	"cmp"
 	"context"
-	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -17,13 +16,22 @@ type storedPart struct {
 	event.Event
 	// booked says that the application gets it. If not, it is a conflict or is held.
 	booked bool
+	// unreadable says that nothing else is known of it, so it may be any event of its order.
+	unreadable bool
 }
+
+func anyUnreadable(parts []storedPart) bool {
+	return slices.ContainsFunc(parts, func(p storedPart) bool { return p.unreadable })
+}
+
+// mayBeUnreadable is why an event is held if it cannot be told from one that is stored.
+const mayBeUnreadable = "a stored event of this order cannot be read, and may be this one"
 
 // partsOf returns an event, and then each of its sub-orders.
 func partsOf(entry event.Entry) []storedPart {
 	e := entry.Event
 	withheld := entry.State == event.Conflicting || entry.State == event.Dismissed
-	parts := []storedPart{{e, e.Held == "" && (e.ConflictsWith == "" || !withheld)}}
+	parts := []storedPart{{Event: e, booked: e.Held == "" && (e.ConflictsWith == "" || !withheld)}}
 	for _, sub := range e.SubOrders {
 		part := parts[0]
 		part.Merchant, part.Order, part.Transaction, part.Amount, part.SubOrders = sub.Merchant, sub.Order, sub.Transaction, sub.Amount, nil
@@ -57,43 +65,38 @@ func referenceOf(e *event.Event) inbox.Reference {
 // amountsDiffer is false if either is unknown.
 func amountsDiffer(a, b *event.Amount) bool { return a != nil && b != nil && *a != *b }
 
-// entries yields every event that a filter selects. It ends after yielding an error.
-func (c *Checker) entries(ctx context.Context, filter event.Filter) iter.Seq2[event.Entry, error] {
-	return func(yield func(event.Entry, error) bool) {
-		filter.Brief = true
-		for {
-			page, err := c.queue.List(ctx, filter)
-			if err != nil {
-				yield(event.Entry{}, err)
-				return
-			}
-			for _, entry := range page.Entries {
-				if !yield(entry, nil) {
-					return
-				}
-			}
-			if page.Next == "" {
-				return
-			}
-			filter.Cursor = page.Next
+// forEachPage visits the events that a filter selects, a page at a time.
+func (c *Checker) forEachPage(ctx context.Context, filter event.Filter, visit func(event.Page)) error {
+	filter.Brief = true
+	for {
+		page, err := c.queue.List(ctx, filter)
+		if err != nil {
+			return err
 		}
+		visit(page)
+		if page.Next == "" {
+			return nil
+		}
+		filter.Cursor = page.Next
 	}
 }
 
 // eventsOfOrder returns what is stored about an order and its refunds. It goes by
 // the order's number, since a payment that is part of a combined order has no key of its own.
 func (c *Checker) eventsOfOrder(ctx context.Context, ref inbox.Reference) (found []storedPart, err error) {
-	for entry, err := range c.entries(ctx, event.Filter{Order: ref.Order, Merchant: ref.Merchant}) {
-		if err != nil {
-			return nil, err
+	err = c.forEachPage(ctx, event.Filter{Order: ref.Order, Merchant: ref.Merchant}, func(page event.Page) {
+		for range page.Unreadable {
+			found = append(found, storedPart{unreadable: true})
 		}
-		for _, part := range partsOf(entry) {
-			if part.Order == ref.Order && part.Merchant == ref.Merchant {
-				found = append(found, part)
+		for _, entry := range page.Entries {
+			for _, part := range partsOf(entry) {
+				if part.Order == ref.Order && part.Merchant == ref.Merchant {
+					found = append(found, part)
+				}
 			}
 		}
-	}
-	return found, nil
+	})
+	return found, err
 }
 
 // first returns nil if no part matches.
@@ -120,6 +123,9 @@ func (c *Checker) book(ctx context.Context, src *source, v inbox.Verified, origi
 	parts, err := c.eventsOfOrder(ctx, ref)
 	if err != nil {
 		return nil, err
+	}
+	if anyUnreadable(parts) {
+		v.Hold, v.HoldAsOne = mayBeUnreadable, true
 	}
 	parts = slices.DeleteFunc(parts, func(p storedPart) bool { return p.Type != e.Type || p.Transaction != e.Transaction })
 	same := first(parts, func(p *storedPart) bool {

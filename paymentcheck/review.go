@@ -60,7 +60,7 @@ func (c reviewer) Review(ctx context.Context, name string, v *inbox.Verified) (f
 	}
 	return func(acceptance event.Acceptance) {
 		e.ID = acceptance.ID
-		c.endExpected(ctx, stored, &storedPart{e, acceptance.Outcome != event.Conflict})
+		c.endExpected(ctx, stored, &storedPart{Event: e, booked: acceptance.Outcome != event.Conflict})
 	}, nil
 }
 
@@ -122,6 +122,8 @@ func (c *Checker) holdIfQueried(ctx context.Context, v *inbox.Verified) error {
 	})
 	if queried != nil {
 		v.Hold, v.HoldAsOne = "the refund has no number, and may be one that a query has already found", true
+	} else if anyUnreadable(parts) {
+		v.Hold, v.HoldAsOne = mayBeUnreadable, true
 	}
 	return err
 }

@@ -38,7 +38,7 @@ const literal = "(\"(?:[^\"\\\\]|\\\\.)*\"|`[^`]*`)"
 // shownMessages finds, by folder, the formats whose messages the console shows.
 var shownMessages = map[string]*regexp.Regexp{
 	"inbox/":              regexp.MustCompile(`(?:\bRefuse\([\w.]+, |\brefuse\(|\.Fail\(|\bUntrusted\(|\bHold(?::| =) )` + literal),
-	"paymentcheck/":       regexp.MustCompile(`(?:\binvalid\(|\bNote\b[^\n"]*?(?:= |: |Sprintf\())` + literal),
+	"paymentcheck/":       regexp.MustCompile(`(?:\binvalid\(|\b(?:Note|HoldAsOne)\b[^\n"]*?(?:= |: |Sprintf\())` + literal),
 	"internal/app/admin/": regexp.MustCompile(`\bbadRequest\(` + literal),
 	"upload/cause.go":     regexp.MustCompile(`\bcause\w+: +` + literal),
 }
