@@ -71,6 +71,9 @@ func (s *Service) Run(ctx context.Context) error {
 
 func (b *background) poll(ctx context.Context) error {
 	b.quotas.forgetIdle()
+	if err := b.cleaner.finishWithdrawals(ctx); err != nil {
+		return err
+	}
 	err := b.due.Poll(ctx, func(stored store.Record) (handled bool) {
 		r, err := decode(stored)
 		if err != nil {

@@ -11,10 +11,10 @@ const (
 	causeCancelledElsewhere
 	causeAged
 	causeLost
-	// causeRefused is a wrong digest, a lost part, or a panic in [Options.Check].
+	// causeFaulty is a wrong digest, a lost part, or a panic in [Options.Check].
+	causeFaulty
+	// causeRefused is the verdict of [Options.Check].
 	causeRefused
-	// causeUnwanted is the verdict of [Options.Check].
-	causeUnwanted
 )
 
 // reasons are for people, and can be reworded.
@@ -30,7 +30,7 @@ var reasons = map[cause]string{
 // restored from a backup can say "unfinished" of a file that the application has
 // since been told of. So when such an upload merely expires, its file stays.
 func (c cause) removesFile() bool {
-	return c == causeCancelled || c == causeAged || c == causeRefused || c == causeUnwanted
+	return c == causeCancelled || c == causeAged || c == causeFaulty || c == causeRefused
 }
 
 // causesInFormat1 has the sentences that format 1 stored in place of a cause. Any

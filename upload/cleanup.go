@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,6 +31,9 @@ type cleaner struct {
 	// completed. So neither the client waits for the event, nor the event for a poll.
 	completed chan *record
 	running   atomic.Bool
+	// withdrawals is the set of records for [cleaner.finishWithdrawals]. It stays small,
+	// as no upload is created while the store is down.
+	withdrawals sync.Map
 }
 
 var errFinished = refuse(ErrForbidden, "the file is finished, and the application may rely on it")
@@ -78,10 +82,10 @@ func (c *cleaner) fail(ctx context.Context, r *record, failure error) (*record, 
 		case errors.Is(failure, blob.ErrMissing): // Its text names paths.
 			c.records.end(r, Failed, causeLost)
 		case errors.Is(failure, ErrRefused):
-			c.records.end(r, Failed, causeUnwanted)
+			c.records.end(r, Failed, causeRefused)
 			r.reason = reasonOf(failure)
 		default:
-			c.records.end(r, Failed, causeRefused)
+			c.records.end(r, Failed, causeFaulty)
 			r.reason = reasonOf(failure)
 		}
 		return nil

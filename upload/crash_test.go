@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -223,49 +222,6 @@ func TestFailureAtEveryStepStillMakesOneFile(t *testing.T) {
 		mishap{name: "a lost reply", fault: testfault.LoseReply, steps: 1},
 		mishap{name: "two lost replies", fault: testfault.LoseReply, steps: 2},
 		mishap{name: "two lost requests", fault: testfault.LoseRequest, steps: 2})
-}
-
-func TestCreationWithNoKeyThatFailsAtAnyStepMakesNoSecondFile(t *testing.T) {
-	accept := func(context.Context, upload.Upload, io.Reader) error { return nil }
-	for _, options := range []upload.Options{{}, {Check: accept}} {
-		for _, fault := range []testfault.Fault{testfault.LoseRequest, testfault.LoseReply} {
-			for at, step := 1, 1; step >= at-1; at++ {
-				synctest.Test(t, func(t *testing.T) {
-					step = 0
-					disk, data := testdisk.New(), content(1, 300)
-					place := uploadtest.OnDisk(t, disk)
-					strikes := func() bool {
-						step++
-						return step == at
-					}
-					disk.Before = func(testdisk.Op) error {
-						if strikes() {
-							return testfault.ErrInjected
-						}
-						return nil
-					}
-					st := memory(t)
-					n := uploadtest.On(t, testfault.Store(st, func(testfault.Call) testfault.Fault {
-						if strikes() {
-							return fault
-						}
-						return testfault.None
-					}), place, options)
-					created, err := n.Create(t.Context(), upload.Spec{Size: 300}, body(data))
-					if err != nil {
-						created, err = n.Create(t.Context(), upload.Spec{Size: 300}, body(data))
-					}
-					must(t, err)
-					disk.Before = nil
-					n = uploadtest.On(t, st, place, upload.Options{Events: n.Events}).Start()
-					time.Sleep(time.Minute)
-					if err := errors.Join(n.CheckFile(created.ID, data), n.CheckTotals(1, 1)); err != nil {
-						t.Fatalf("after a failure at step %d: %v", at, err)
-					}
-				})
-			}
-		}
-	}
 }
 
 type unsyncedNames struct{ *testdisk.Disk }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/onceward/onceward/blob"
 	"github.com/onceward/onceward/store"
 )
 
@@ -24,7 +23,8 @@ type Creation struct {
 // only once the file exists.
 //
 // If it fails with no key and no Announce, the upload is cancelled, so that sending
-// the file again does not make two.
+// the file again does not make two. If the store is down, [Service.Run] cancels it when
+// the store is back. That is too late if the store had already recorded it as completed.
 func (s *Service) Create(ctx context.Context, spec Spec, body Body) (Creation, error) {
 	return s.transfer.create(ctx, spec, body.prepared(ctx, s.options.Logger))
 }
@@ -68,7 +68,7 @@ func (t *transfer) create(ctx context.Context, spec Spec, body Body) (Creation, 
 			err = compareLateMetadata(r, spec.Metadata, body)
 		}
 	default:
-		body.unrivalled = spec.isPrivate()
+		body.unrivalled = spec.isUnfindable()
 		r, err = t.appendLocked(l, r, 0, UnknownSize, body)
 	}
 	l.release()
@@ -77,29 +77,6 @@ func (t *transfer) create(ctx context.Context, spec Spec, body Body) (Creation, 
 		u, err = t.withdraw(ctx, r, spec, err)
 	}
 	return Creation{u, repeat}, err
-}
-
-// shouldWithdraw reports whether to cancel an upload whose first request failed.
-func shouldWithdraw(spec Spec, state State, err error) bool {
-	if spec.isPrivate() {
-		// Its client will send the file again as a new upload, so this one must not complete too.
-		return state != Failed && state != Cleaned
-	}
-	noRoom := errors.Is(err, blob.ErrFull) || errors.Is(err, ErrQuota)
-	return noRoom && (state == Created || state == Uploading) && spec.Announce == nil && spec.OnceUntil.IsZero()
-}
-
-// withdraw cancels an upload whose first request failed, and returns what to tell its
-// client. That is success if the request has made a file after all.
-func (t *transfer) withdraw(ctx context.Context, r *record, spec Spec, failure error) (Upload, error) {
-	r, _ = t.cleaner.abort(ctx, r, causeCancelled, false) // Failing that, it expires or completes.
-	switch {
-	case r.isFile() && spec.isPrivate():
-		return t.answer(ctx, r, nil)
-	case r.ended() && errors.Is(failure, ErrUnchecked):
-		failure = refuse(ErrUnchecked, "it was not kept, so send it again")
-	}
-	return t.snapshot(r), failure
 }
 
 func (t *transfer) newRecord(spec Spec, body Body) *record {

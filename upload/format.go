@@ -97,7 +97,7 @@ func (r *record) decodeFormat1(in *codec.Reader) {
 		r.metadata = append(r.metadata, Field{Key: in.Text(), Value: in.Text()})
 	}
 	r.extents = extents{total: in.Int(), packed: in.Bytes()}
-	r.concat, r.cause = string(in.Rest()), causeRefused
+	r.concat, r.cause = string(in.Rest()), causeFaulty
 	if known, ok := causesInFormat1[r.reason]; ok {
 		r.cause = known
 	}

@@ -49,7 +49,7 @@ const (
 	heartbeatKey = "ub"
 	// allLane lists every upload by its creation.
 	allLane = "ua"
-	// faultLane holds the failed uploads, but for those that [Options.Check] refused.
+	// faultLane holds the failed uploads, except those that [Options.Check] refused.
 	faultLane = "uf"
 	// migratedKey exists once no record is in format 1.
 	migratedKey = "um"

@@ -157,7 +157,7 @@ func (r *record) places() []store.Place {
 	if r.isFile() {
 		places = append(places, store.Place{Lane: contentLane(r.tenant, r.sum), At: r.created})
 	}
-	if r.state == Failed && r.cause != causeUnwanted {
+	if r.state == Failed && r.cause != causeRefused {
 		places = append(places, store.Place{Lane: faultLane, At: r.changed})
 	}
 	if r.canExpire() {

@@ -75,9 +75,9 @@ func (spec Spec) slotKey() string {
 // Keyed reports whether a repeat of the creation would be recognised.
 func (spec Spec) Keyed() bool { return spec.Key != "" || len(spec.Parts) > 0 }
 
-// isPrivate reports whether no other request can find the upload before its creation
+// isUnfindable reports whether no other request can find the upload before its creation
 // has been answered.
-func (spec Spec) isPrivate() bool { return !spec.Keyed() && spec.Announce == nil }
+func (spec Spec) isUnfindable() bool { return !spec.Keyed() && spec.Announce == nil }
 
 // Makes reports whether an id is that of an upload made with the spec's tenant and key.
 func (spec Spec) Makes(id string) bool {
