@@ -13,8 +13,8 @@ import (
 
 // earlySyncAfter is how many bytes gather before a sync starts in the background. The
 // disk then works while more bytes arrive, and the last sync finds little left to do.
-// One long request ran at 590 to 680 MiB/s so, against 350 to 480 with direct writes,
-// which leave the flush of the disk's own cache to the end.
+// This way one long request ran at 590 to 680 MiB/s. Writing with O_DIRECT instead gave
+// 350 to 480, because that leaves the flush of the disk's own cache to the end.
 const earlySyncAfter = 8 << 20
 
 // Append implements [blob.Store].

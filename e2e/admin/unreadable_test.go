@@ -11,18 +11,23 @@ import (
 	"github.com/onceward/onceward/store/pgstore"
 )
 
+// makeUnreadable gives an event the format of a later release.
+func makeUnreadable(t *testing.T, address, id string) {
+	st, err := pgstore.Open(t.Context(), address, pgstore.Options{})
+	must(t, err)
+	defer st.Close()
+	stored, err := st.Get(t.Context(), id)
+	must(t, err)
+	const laterFormat = 99
+	_, _, err = st.Swap(t.Context(), store.Write{Key: id, If: stored.Revision, Value: []byte{laterFormat}, Places: stored.Places})
+	must(t, err)
+}
+
 func TestWhatLeavesOutAnUnreadableEventSaysSo(t *testing.T) {
 	address := testserver.Postgres(t)
 	s := openShop(t, func(options *harness.Options) { options.Args = []string{"--store", address} })
 	good, bad := s.pay("good", 1000, "delivered"), s.pay("bad", 250, "delivered")
-	st, err := pgstore.Open(t.Context(), address, pgstore.Options{})
-	must(t, err)
-	defer st.Close()
-	stored, err := st.Get(t.Context(), bad.ID)
-	must(t, err)
-	const laterFormat = 99
-	_, _, err = st.Swap(t.Context(), store.Write{Key: bad.ID, If: stored.Revision, Value: []byte{laterFormat}, Places: stored.Places})
-	must(t, err)
+	makeUnreadable(t, address, bad.ID)
 
 	totals := get[adminapi.Totals](s, "events/totals")
 	equal(t, "events that were read, and not", [2]int{totals.Count.Value, totals.Unreadable}, [2]int{1, 1})
@@ -37,7 +42,10 @@ func TestWhatLeavesOutAnUnreadableEventSaysSo(t *testing.T) {
 		contains(t, result.Stderr, "1 of the events cannot be read")
 		s.run(0, "events", verb, "--order", "good")
 	}
-	contains(t, s.run(1, "events", "story", "bad").Stderr, "1 of the events cannot be read")
+	for _, verb := range []string{"story", "find"} {
+		contains(t, s.run(1, "events", verb, "bad").Stderr, "1 of the events cannot be read")
+	}
+	contains(t, s.run(1, "events", "find", "bad", "--json").Stdout, `"unreadable"`)
 
 	b := openBrowser(t)
 	b.signIn(s.AdminURL+"/#/events", s.token)
@@ -49,4 +57,16 @@ func TestWhatLeavesOutAnUnreadableEventSaysSo(t *testing.T) {
 	b.open("#/order?number=bad")
 	b.see("1 个事件无法读取")
 	b.lacks("没有找到该单号的订单")
+}
+
+func TestEventSaysThatItHasAnUnreadableConflict(t *testing.T) {
+	address := testserver.Postgres(t)
+	s := openShop(t, func(options *harness.Options) { options.Args = []string{"--store", address} })
+	first := s.pay("A", 1000, "delivered")
+	makeUnreadable(t, address, s.pay("A", 250, "conflict").ID)
+
+	equal(t, "unreadable conflicts", get[adminapi.Event](s, "events/"+first.ID).Unreadable, 1)
+	b := openBrowser(t)
+	b.signIn(s.AdminURL+"/#/events/"+first.ID, s.token)
+	b.see("1 event cannot be read")
 }

@@ -12,9 +12,9 @@ import (
 type Body struct {
 	source  io.ReadCloser
 	request *request
-	// stall is zero until the body is watched.
-	stall time.Duration
-	// whole makes stall the time for all of the body, and not for each read.
+	// timeout is zero until the body is watched.
+	timeout time.Duration
+	// whole makes timeout the time for all of the body, and not for each read.
 	whole bool
 	err   error
 }
@@ -26,7 +26,7 @@ func Watch(w http.ResponseWriter, r *http.Request, stall time.Duration) *Body {
 	if !ok {
 		b = &Body{source: r.Body, request: &request{control: http.NewResponseController(w)}}
 	}
-	b.stall = stall
+	b.timeout = stall
 	// This also bounds net/http's own reading of a body that was refused.
 	b.setDeadline(time.Now().Add(stall))
 	return b
@@ -42,7 +42,7 @@ func WatchWhole(w http.ResponseWriter, r *http.Request, timeout time.Duration) *
 func (b *Body) setDeadline(deadline time.Time) {
 	b.request.mu.Lock()
 	defer b.request.mu.Unlock()
-	if b.stall > 0 && !b.request.bodyCut {
+	if b.timeout > 0 && !b.request.bodyCut {
 		b.request.setReadDeadlineLocked(deadline)
 	}
 }
@@ -70,7 +70,7 @@ func (b *Body) Read(p []byte) (n int, _ error) {
 		return 0, b.err
 	}
 	if !b.whole {
-		b.setDeadline(time.Now().Add(b.stall))
+		b.setDeadline(time.Now().Add(b.timeout))
 	}
 	b.request.countWait(reading, 1, 0)
 	n, b.err = b.source.Read(p)

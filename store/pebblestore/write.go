@@ -12,15 +12,16 @@ import (
 	"github.com/onceward/onceward/store/storedriver"
 )
 
-// maxWriteWait is how long a write waits for a stalled disk to finish earlier ones.
+// A write that has queued for maxWriteWait behind a stalled disk is refused when its
+// turn comes, since its client has long gone.
 const maxWriteWait = time.Minute
 
 // commit writes the swaps that have won, with one sync.
 //
-// Pebble shares syncs by itself, but a few writers then get one and all the rest the
-// next, during which the processor is idle. The merger makes two even groups, so one
-// runs while the other syncs. With 64 callers on two cores, that raised the rate of new
-// idempotency keys from 26,500 to 37,900 a second. Callers still read for themselves,
+// Pebble shares syncs by itself, but unevenly: one sync carries a few writers, and all
+// the others wait for the next with the processor idle. The merger makes two even groups,
+// so one runs while the other syncs. With 64 callers on two cores, that raised the rate of
+// new idempotency keys from 26,500 to 37,900 a second. Callers still read for themselves,
 // so that one slow read holds up no other.
 func (d *driver) commit(_ context.Context, calls []*merge.Call) error {
 	batch := d.db.NewBatch()

@@ -51,8 +51,8 @@ type API struct {
 	Options
 	gate     atomic.Pointer[gate]
 	activity activity
-	// unsavedEnds has the ids of the sessions that have ended, until the store has them too.
-	unsavedEnds sync.Map
+	// unsavedSignOuts has the ids of the sessions that were signed out, until the store has them too.
+	unsavedSignOuts sync.Map
 	// These keep refused calls from flooding the log.
 	wrongTokens, forbidden rate.Sometimes
 }

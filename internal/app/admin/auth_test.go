@@ -175,7 +175,7 @@ func TestSigningOutEndsACopyOfTheSessionOnEveryNodeEvenAcrossAnOutage(t *testing
 		want(http.StatusServiceUnavailable, here, http.MethodDelete, path, second)
 		want(http.StatusUnauthorized, here, http.MethodGet, path, second)
 		down.Store(false)
-		time.Sleep(2 * endRetryPause)
+		time.Sleep(2 * signOutRetryPause)
 		want(http.StatusUnauthorized, there, http.MethodGet, path, second)
 
 		time.Sleep(sessionLife - time.Minute)

@@ -68,7 +68,7 @@ func (a *API) showEvent(r *http.Request) (shown adminapi.Event, err error) {
 	}
 	conflicts, err := a.Events.List(r.Context(), event.Filter{ConflictsWith: entry.Event.ID, Limit: defaultPage})
 	shown = eventDetails(entry)
-	shown.Conflicts = convert(conflicts.Entries, eventHistory)
+	shown.Conflicts, shown.Unreadable = convert(conflicts.Entries, eventHistory), len(conflicts.Unreadable)
 	return shown, err
 }
 

@@ -851,6 +851,7 @@ components:
               was: {$ref: "#/components/schemas/EventState"}
               since: {type: string, format: date-time, description: When the delivery had come to the state that it was in.}
         conflicts: {type: array, description: The latest 50 notices that contradict this event., items: {$ref: "#/components/schemas/Event"}}
+        unreadable: {$ref: "#/components/schemas/Unreadable"}
 
     RefusalPage:
       type: object

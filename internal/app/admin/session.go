@@ -20,13 +20,13 @@ const (
 	sessionLife = 12 * time.Hour
 	proofHeader = "Onceward-Proof"
 	// signedOutPrefix and a session's id are the key of the record that ends it.
-	signedOutPrefix = "m:signed-out:"
-	endRetryPause   = time.Second
+	signedOutPrefix   = "m:signed-out:"
+	signOutRetryPause = time.Second
 )
 
 // A session is what a browser holds in place of a token.
 //
-// It is signed, so every node with the token accepts it, and only its end is stored.
+// It is signed, so every node with the token accepts it, and only a sign-out is stored.
 // It has two halves, because a browser sends a host's cookies to all its ports: scripts
 // cannot read the cookie, and only the console's origin can read the proof.
 type session struct {
@@ -40,8 +40,8 @@ func (g *gate) sessions(r *http.Request) (all []session) {
 	for _, cookie := range r.Cookies() {
 		token := g.byCookie[cookie.Name]
 		id, signature, _ := strings.Cut(cookie.Value, ".")
-		end, _, _ := strings.Cut(id, "-")
-		seconds, err := strconv.ParseInt(end, 10, 64)
+		expires, _, _ := strings.Cut(id, "-")
+		seconds, err := strconv.ParseInt(expires, 10, 64)
 		live := token != nil && err == nil && time.Now().Unix() < seconds
 		if live && hmac.Equal([]byte(signature), []byte(token.sign("cookie", id))) {
 			all = append(all, session{token, id})
@@ -64,7 +64,7 @@ func isOwnVisit(r *http.Request, _ session) bool {
 
 // hasEnded fails while the store is down, so an outage revives no session.
 func (a *API) hasEnded(ctx context.Context, s session) (bool, error) {
-	if _, waiting := a.unsavedEnds.Load(s.id); waiting {
+	if _, waiting := a.unsavedSignOuts.Load(s.id); waiting {
 		return true, nil
 	}
 	mark, err := a.Store.Get(ctx, signedOutPrefix+s.id)
@@ -75,14 +75,14 @@ func (a *API) hasEnded(ctx context.Context, s session) (bool, error) {
 func (a *API) endSessions(w http.ResponseWriter, r *http.Request) (err error) {
 	for _, s := range a.gate.Load().sessions(r) {
 		setCookie(w, r, s.token.cookieName(), "", -1)
-		err = errors.Join(err, a.end(context.WithoutCancel(r.Context()), s))
+		err = errors.Join(err, a.saveSignOut(context.WithoutCancel(r.Context()), s))
 	}
 	return err
 }
 
-// end stores the end of a session. If that fails, the session has still ended on this
-// node, which keeps trying to store it for the others.
-func (a *API) end(ctx context.Context, s session) error {
+// saveSignOut ends a session on every node. If that fails, the session has still ended
+// on this one, which keeps trying to store that for the others.
+func (a *API) saveSignOut(ctx context.Context, s session) error {
 	save := func() error {
 		// The record outlasts the session even if the clocks disagree.
 		_, _, err := a.Store.Swap(ctx, store.Write{Key: signedOutPrefix + s.id, Value: []byte{1}, TTL: 2 * sessionLife})
@@ -92,12 +92,12 @@ func (a *API) end(ctx context.Context, s session) error {
 	if err == nil {
 		return nil
 	}
-	if _, retrying := a.unsavedEnds.LoadOrStore(s.id, nil); !retrying {
-		go periodic.Loop(ctx, endRetryPause, func() time.Duration {
+	if _, retrying := a.unsavedSignOuts.LoadOrStore(s.id, nil); !retrying {
+		go periodic.Loop(ctx, signOutRetryPause, func() time.Duration {
 			if err := save(); err != nil && !errors.Is(err, store.ErrClosed) {
-				return endRetryPause
+				return signOutRetryPause
 			}
-			a.unsavedEnds.Delete(s.id)
+			a.unsavedSignOuts.Delete(s.id)
 			return periodic.Done
 		})
 	}
@@ -123,11 +123,11 @@ func (a *API) signIn(w http.ResponseWriter, r *http.Request) {
 	}
 	// An earlier user's cookie would still open the profiles.
 	_ = a.endSessions(w, r) // It tries again by itself.
-	end := time.Now().Add(sessionLife).Truncate(time.Second)
-	id := fmt.Sprintf("%d-%s", end.Unix(), rand.Text())
+	expires := time.Now().Add(sessionLife).Truncate(time.Second)
+	id := fmt.Sprintf("%d-%s", expires.Unix(), rand.Text())
 	setCookie(w, r, token.cookieName(), id+"."+token.sign("cookie", id), int(sessionLife.Seconds()))
 	a.audit(r, "sign-in", nil)
-	writeJSON(w, adminapi.Session{Actor: token.Actor, Proof: token.sign("proof", id), Expires: end.UTC()})
+	writeJSON(w, adminapi.Session{Actor: token.Actor, Proof: token.sign("proof", id), Expires: expires.UTC()})
 }
 
 func showSession(r *http.Request) (adminapi.Actor, error) { return actorOf(r), nil }

@@ -28,7 +28,7 @@ const adminHelp = `On the server's machine, run this in the server's folder, wit
 
 // adminFlags gives a command the flags that find a server. The result makes its client.
 func adminFlags(command *cobra.Command) func() (*adminapi.Client, error) {
-	load, dial := loaderFlags(command, config.LoadForCommand, "data"), adminDialFlags(command)
+	load, dial := configFlagsWith(command, config.LoadForCommand, "data"), adminDialFlags(command)
 	return func() (*adminapi.Client, error) {
 		cfg, err := load()
 		if err != nil {

@@ -158,7 +158,7 @@ func (k kind[T]) list(c call, query url.Values, limit int) error {
 	if all.Next != "" && !c.json {
 		c.note("There may be more: raise --limit, or add --cursor %s", all.Next)
 	}
-	return cmp.Or(err, errUnreadable(all.Unreadable))
+	return cmp.Or(err, checkReadable(all.Unreadable))
 }
 
 func (k kind[T]) record(id string) string {
@@ -190,17 +190,17 @@ func (k kind[T]) act(c call, action string, request any, result string) error {
 }
 
 // findVerb makes "find", which shows the part of a search that pick returns.
-func (k kind[T]) findVerb(short string, pick func(call, adminapi.Found) []T) *cobra.Command {
+func (k kind[T]) findVerb(short string, pick func(call, adminapi.Found) adminapi.Page[T]) *cobra.Command {
 	return adminVerb("find TEXT", short, exactly(1), func(c call) error {
 		scope, _ := c.command.Flags().GetString("scope") // Only keys have one.
 		var found adminapi.Found
 		if err := c.Get(c.context(), "search", url.Values{"q": {c.args[0]}, "scope": {scope}}, &found); err != nil {
 			return err
 		}
-		items := pick(c, found)
-		if len(items) == 0 && !c.json {
-			return fmt.Errorf("no %s match %q exactly", k.path, c.args[0])
+		page := pick(c, found)
+		if len(page.Items) == 0 && !c.json {
+			return cmp.Or(checkReadable(page.Unreadable), fmt.Errorf("no %s match %q exactly", k.path, c.args[0]))
 		}
-		return c.print(adminapi.Page[T]{Items: items}, func(s *sheet) { k.table(s, items) })
+		return cmp.Or(c.print(page, func(s *sheet) { k.table(s, page.Items) }), checkReadable(page.Unreadable))
 	})
 }

@@ -45,14 +45,11 @@ func newEventsCommand() *cobra.Command {
 		adminVerb("refused", "List the notices that were refused, by source and cause", exactly(0), listRefusals))
 }
 
-func foundEvents(c call, found adminapi.Found) []adminapi.Event {
+func foundEvents(c call, found adminapi.Found) adminapi.Page[adminapi.Event] {
 	if found.MoreEvents {
 		c.note("The order may have more events: list them with --order.")
 	}
-	if found.Unreadable > 0 {
-		c.note("%v", errUnreadable(found.Unreadable))
-	}
-	return found.Events
+	return adminapi.Page[adminapi.Event]{Items: found.Events, Unreadable: found.Unreadable}
 }
 
 func listRefusals(c call) error {

@@ -45,19 +45,19 @@ func newTotalsCommand() *cobra.Command {
 			})
 			describeSums(s, totals.Sums, totals.Net)
 		})
-		return cmp.Or(err, errUnreadable(totals.Unreadable))
+		return cmp.Or(err, checkReadable(totals.Unreadable))
 	})
 	command.Example = "  onceward events totals --merchant 1900000001 --from 2026-01-01 --until 2026-01-31"
 	return command
 }
 
-// errUnreadable is nil for a count of zero. Otherwise it fails a command whose output
-// has been printed, so that a script does not take that for whole.
-func errUnreadable(count int) error {
-	if count == 0 {
+// checkReadable fails a command that has left unreadable events out of its output,
+// so that a script does not mistake the output for complete.
+func checkReadable(unreadable int) error {
+	if unreadable == 0 {
 		return nil
 	}
-	return fmt.Errorf("this may be incomplete, since %d of the events cannot be read; the server's log has their ids and the cause", count)
+	return fmt.Errorf("this may be incomplete, since %d of the events cannot be read; the server's log has their ids and the cause", unreadable)
 }
 
 func describeSums(s *sheet, sums, net []adminapi.Sum) {
@@ -84,7 +84,7 @@ func newExportCommand() *cobra.Command {
 			return usagef("an export is CSV; for JSON, use events list --json")
 		}
 		unreadable, err := c.Export(c.context(), query, c.command.OutOrStdout())
-		return cmp.Or(err, errUnreadable(unreadable))
+		return cmp.Or(err, checkReadable(unreadable))
 	})
 	command.Example = "  onceward events export --from 2026-01-01 --until 2026-01-31 --zone Asia/Shanghai > january.csv"
 	return command
@@ -96,7 +96,7 @@ func tellStories(c call) error {
 		return err
 	}
 	if len(stories.Orders) == 0 && !c.json {
-		return cmp.Or(errUnreadable(stories.Unreadable), fmt.Errorf("no order has the number %q", c.args[0]))
+		return cmp.Or(checkReadable(stories.Unreadable), fmt.Errorf("no order has the number %q", c.args[0]))
 	}
 	if stories.More {
 		c.note("There are too many events to show them all, so the sums may be short.")
@@ -106,7 +106,7 @@ func tellStories(c call) error {
 			describeStory(s, story)
 		}
 	})
-	return cmp.Or(err, errUnreadable(stories.Unreadable))
+	return cmp.Or(err, checkReadable(stories.Unreadable))
 }
 
 func describeStory(s *sheet, story adminapi.Story) {

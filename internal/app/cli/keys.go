@@ -39,11 +39,11 @@ func replyOf(k adminapi.Key) string {
 }
 
 func newKeysCommand() *cobra.Command {
-	find := keyKind.findVerb("Find keys by their text or id", func(c call, found adminapi.Found) []adminapi.Key {
+	find := keyKind.findVerb("Find keys by their text or id", func(c call, found adminapi.Found) adminapi.Page[adminapi.Key] {
 		if found.MoreKeys {
 			c.note("Only the latest running and unknown keys were compared: add --scope to find any.")
 		}
-		return found.Keys
+		return adminapi.Page[adminapi.Key]{Items: found.Keys}
 	})
 	find.Flags().String("scope", "", "the caller's `SCOPE`, from scope_header or authorize_url")
 	return adminNoun("keys", "Find idempotency keys, and decide those in doubt", func() *cobra.Command { return keyKind.listVerb() },

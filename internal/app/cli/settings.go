@@ -13,10 +13,11 @@ import (
 // configFlags gives a command --config and the named flags of config.Flags, or
 // all of them if none is named. The result loads the configuration.
 func configFlags(command *cobra.Command, names ...string) func() (*config.Config, error) {
-	return loaderFlags(command, config.Load, names...)
+	return configFlagsWith(command, config.Load, names...)
 }
 
-func loaderFlags(command *cobra.Command, load func(string, map[string]string) (*config.Config, error), names ...string) func() (*config.Config, error) {
+// configFlagsWith is [configFlags] with another way to load.
+func configFlagsWith(command *cobra.Command, load func(string, map[string]string) (*config.Config, error), names ...string) func() (*config.Config, error) {
 	flags := command.Flags()
 	file := flags.String("config", "", "configuration `FILE` (TOML)")
 	for _, flag := range config.Flags(names...) {

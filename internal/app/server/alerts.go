@@ -29,7 +29,7 @@ func (s *server) setUpAlerts(ctx context.Context, api *admin.API) (err error) {
 		return err
 	}
 	api.Alerts = s.alerts
-	return s.applyAndReload(ctx, func(_ context.Context, cfg *config.Config) (func(), error) {
+	return s.applyNowAndOnReload(ctx, func(_ context.Context, cfg *config.Config) (func(), error) {
 		return func() { s.setAlertTargets(cfg) }, nil
 	})
 }

@@ -26,7 +26,7 @@ func (s *server) setUpCallbacks(ctx context.Context) (err error) {
 	if err != nil || s.cfg.AdminOnly {
 		return err
 	}
-	if err := s.applyAndReload(ctx, s.prepareSources); err != nil {
+	if err := s.applyNowAndOnReload(ctx, s.prepareSources); err != nil {
 		return err
 	}
 	if !s.checking {

@@ -37,7 +37,11 @@ func TestCollectorFollowsTheHeapAsItGrowsAndShrinks(t *testing.T) {
 		})
 	}
 	cache := make([]byte, pebblestore.DefaultCacheBytes*3/2)
-	awaitPercent(30, 60)
+	if builtWithCgo() {
+		awaitPercent(100, 100)
+	} else {
+		awaitPercent(30, 60)
+	}
 	runtime.KeepAlive(cache)
 	awaitPercent(100, 100)
 }

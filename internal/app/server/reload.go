@@ -12,8 +12,8 @@ import (
 // Once every reloader has succeeded, their apply functions are called in order.
 type reloader func(ctx context.Context, cfg *config.Config) (apply func(), err error)
 
-// applyAndReload applies the present configuration through prepare, and each later one too.
-func (s *server) applyAndReload(ctx context.Context, prepare reloader) error {
+// applyNowAndOnReload applies the present configuration through prepare, and each later one too.
+func (s *server) applyNowAndOnReload(ctx context.Context, prepare reloader) error {
 	apply, err := prepare(ctx, s.cfg)
 	if err != nil {
 		return err

@@ -131,7 +131,7 @@ func (s *server) setUpFileCheck(ctx context.Context, options *upload.Options) er
 	options.Check = func(ctx context.Context, u upload.Upload, content io.Reader) error {
 		return current.Load().Check(ctx, u, content)
 	}
-	return s.applyAndReload(ctx, prepare)
+	return s.applyNowAndOnReload(ctx, prepare)
 }
 
 func (s *server) chooseUploaders(ctx context.Context, options *uploadhttp.Options) (err error) {

@@ -27,6 +27,8 @@ type Event struct {
 	Actions      []Action    `json:"actions,omitempty"`
 	// Conflicts are the latest notices that contradict this event.
 	Conflicts []Event `json:"conflicts,omitempty"`
+	// Unreadable counts the conflicts that are left out because they cannot be read.
+	Unreadable int `json:"unreadable,omitempty"`
 }
 
 // An Action is an [event.Action].

@@ -6,7 +6,7 @@ import { href } from "../lib/route.js";
 import { status } from "../lib/status.js";
 import { confirmAction } from "../ui/dialog.js";
 import { icon } from "../ui/icon.js";
-import { card, facts, heading, notice } from "../ui/layout.js";
+import { card, facts, heading, notice, unreadableNotice } from "../ui/layout.js";
 import { live } from "../ui/live.js";
 import { message } from "../ui/message.js";
 import { table } from "../ui/table.js";
@@ -43,6 +43,7 @@ const notices = (event) => [
     ? notice("warn", t("Held for an operator’s decision"), theirs(event.held))
     : notice("warn", t("This notice contradicts an earlier one with the same key"), t("It was acknowledged but not delivered. Ask the provider which is right."))),
   event.conflicts?.some(({ state }) => state === "conflict") && notice("warn", t("A later notice contradicts this event"), t("It is in the timeline, and waits for a decision.")),
+  unreadableNotice(event.unreadable),
   event.replaced_by && notice("neutral", t("This notice was let through"), h("a", { href: href(record("events", event.replaced_by)) }, t("Open the event that it became"))),
   event.weakly_authenticated && notice("warn", t("This notice has no proper signature"), t("Confirm it with the provider before moving money.")),
   event.pruned && notice("neutral", t("Retention has passed"), t("The data and attempts are gone. The key stays, so a repeat still makes no second event.")),

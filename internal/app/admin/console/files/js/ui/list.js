@@ -74,7 +74,7 @@ export function pagedList({ path, section = path, query, extra, signal, layout, 
       ? t("This filter has no index, so events are read one by one. Searched back to {0}, and going on…", dateAndClock(reached))
       : t("Still looking…"));
     if (items.length === 0 && searching) return progress;
-    if (items.length === 0 && page.unreadable > 0) return undefined;
+    if (items.length === 0 && page.unreadable > 0) return query.cursor && h("div.card", pager(page));
     if (items.length === 0 && !query.cursor) return h("div.card", empty(whenEmpty(overview)));
     if (items.length === 0) return h("div.card", empty({ symbol: "check", title: t("Nothing is left on this page") }), pager(page));
     return [progress, draw ? [draw(items), (page.next || query.cursor) && h("div.card", pager(page))] : h("div.card", rows(items), pager(page))];
@@ -99,6 +99,7 @@ async function readPage(path, query, signal, show) {
     if (!full) items.push(...page.items);
     const hasNext = full ? page.items.length > 0 : items.length === PAGE && page.next && page.total;
     if (!full) next = page.next;
+    // What the look ahead passes over is counted on the next page, if there is one.
     if (!full || !hasNext) unreadable += page.unreadable ?? 0;
     if (hasNext || !page.next) return { items, unreadable, next: hasNext && next, total: page.total, costly: calls > CHEAP_CALLS };
     cursor = page.next;

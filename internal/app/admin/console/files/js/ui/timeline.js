@@ -20,7 +20,8 @@ export function timeline(event) {
   const { receipts = [], attempts = [], actions = [], conflicts = [], deliveries } = event;
   // An attempt and the end of its delivery are timed by different clocks, and the end must not come first.
   const death = (at, destination, redelivered) => {
-    const last = attempts.findLast((made) => made.destination === destination && !(Date.parse(made.at) >= Date.parse(redelivered)));
+    const until = redelivered ? Date.parse(redelivered) : Infinity;
+    const last = attempts.findLast((made) => made.destination === destination && Date.parse(made.at) < until);
     return { at: Date.parse(last?.at) > Date.parse(at) ? last.at : at, symbol: "blocked", tone: "bad", title: t("Became a dead letter"), text: destinationName(destination) };
   };
   return moments([
