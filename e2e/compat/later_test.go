@@ -147,7 +147,7 @@ func (s *shop) checkPaymentChecks() {
 	s.find("differences?state=open", "OPEN")
 	s.find("differences?state=explained", "EXPLAINED")
 	for list, want := range map[string]string{
-		"differences?state=explained": "Booked by hand", "statements": `"checked"`, "statements/awaited": `"alipay"`,
+		"differences?state=explained": "Booked by hand", "statements": `"checked"`, "statements/awaited?source=alipay&limit=200": `"alipay"`,
 	} {
 		if got := s.admin(http.MethodGet, list, ""); !strings.Contains(got.body, want) {
 			s.t.Errorf("%s lacks %s: %v", list, want, got)
