@@ -116,6 +116,21 @@ func (q *Queue) List(ctx context.Context, filter Filter) (Page, error) {
 	return page, readers.Wait()
 }
 
+// ForEachPage lists the events of a filter to the end, or until visit returns false.
+func (q *Queue) ForEachPage(ctx context.Context, filter Filter, visit func(Page) (more bool)) error {
+	for {
+		page, err := q.List(ctx, filter)
+		// The embedded store does not notice that the caller has gone.
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		if !visit(page) || page.Next == "" {
+			return nil
+		}
+		filter.Cursor = page.Next
+	}
+}
+
 type match struct {
 	record *record
 	event  Event

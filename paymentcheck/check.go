@@ -210,8 +210,8 @@ func (k *check) matchEvents(ctx context.Context) error {
 	for _, name := range k.source.account.sources {
 		for _, date := range k.days {
 			for from := date; from.Before(date.Add(day)); from = from.Add(day / partsOfDay) {
-				filter := event.Filter{Source: name, ByTimestamp: true, From: from, Until: from.Add(day / partsOfDay), Limit: pageSize}
-				readers.Go(func() error { return k.forEachPage(ctx, filter, k.matchPage) })
+				filter := event.Filter{Source: name, ByTimestamp: true, From: from, Until: from.Add(day / partsOfDay), Limit: pageSize, Brief: true}
+				readers.Go(func() error { return k.queue.ForEachPage(ctx, filter, k.matchPage) })
 			}
 		}
 	}
@@ -219,12 +219,13 @@ func (k *check) matchEvents(ctx context.Context) error {
 }
 
 // matchPage leaves the rows of unreadable events to step 3.
-func (k *check) matchPage(page event.Page) {
+func (k *check) matchPage(page event.Page) (more bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, entry := range page.Entries {
 		k.matchEvent(entry)
 	}
+	return true
 }
 
 func (k *check) matchEvent(entry event.Entry) {

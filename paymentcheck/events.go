@@ -65,26 +65,10 @@ func referenceOf(e *event.Event) inbox.Reference {
 // amountsDiffer is false if either is unknown.
 func amountsDiffer(a, b *event.Amount) bool { return a != nil && b != nil && *a != *b }
 
-// forEachPage visits the events that a filter selects, a page at a time.
-func (c *Checker) forEachPage(ctx context.Context, filter event.Filter, visit func(event.Page)) error {
-	filter.Brief = true
-	for {
-		page, err := c.queue.List(ctx, filter)
-		if err != nil {
-			return err
-		}
-		visit(page)
-		if page.Next == "" {
-			return nil
-		}
-		filter.Cursor = page.Next
-	}
-}
-
 // eventsOfOrder returns what is stored about an order and its refunds. It goes by
 // the order's number, since a payment that is part of a combined order has no key of its own.
 func (c *Checker) eventsOfOrder(ctx context.Context, ref inbox.Reference) (found []storedPart, err error) {
-	err = c.forEachPage(ctx, event.Filter{Order: ref.Order, Merchant: ref.Merchant}, func(page event.Page) {
+	err = c.queue.ForEachPage(ctx, event.Filter{Order: ref.Order, Merchant: ref.Merchant, Brief: true}, func(page event.Page) (more bool) {
 		for range page.Unreadable {
 			found = append(found, storedPart{unreadable: true})
 		}
@@ -95,6 +79,7 @@ func (c *Checker) eventsOfOrder(ctx context.Context, ref inbox.Reference) (found
 				}
 			}
 		}
+		return true
 	})
 	return found, err
 }

@@ -483,14 +483,22 @@ func TestBothWaysOverLoopbackOnARealStore(t *testing.T) {
 	})
 }
 
+// queryRefundBeforeItsNotice has a query find an Alipay refund, whose notice lacks its number.
+func queryRefundBeforeItsNotice(t *testing.T, w *world) (n *node, sendNotice func()) {
+	n, paid := w.start(sandbox.Alipay), order(sandbox.Alipay, "O")
+	n.pay(paid, 5)
+	ok(t, w.box.Refund(refund(paid, "O"), 5))
+	n.expect(refund(paid, "O"), 5)
+	time.Sleep(time.Minute)
+	return n, func() {
+		n.storeChanged(refund(paid, "O"), func(e *event.Event) { e.Key, e.Refund = "of the notice", "" })
+	}
+}
+
 func TestLateNoticeWithNoNumberDoesNotBookAQueriedRefundAgain(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
-		n, paid := w.start(sandbox.Alipay), order(sandbox.Alipay, "O")
-		n.pay(paid, 5)
-		ok(t, w.box.Refund(refund(paid, "O"), 5))
-		n.expect(refund(paid, "O"), 5)
-		time.Sleep(time.Minute)
-		n.storeChanged(refund(paid, "O"), func(e *event.Event) { e.Key, e.Refund = "of the notice", "" })
+		n, sendNotice := queryRefundBeforeItsNotice(t, w)
+		sendNotice()
 		n.wantEvents("payment.succeeded O 5 by notice", "refund.succeeded O O 5 by query", "refund.succeeded O by notice conflict")
 	})
 }

@@ -2,21 +2,15 @@ package paymentcheck_test
 
 import (
 	"testing"
-	"time"
 
-	"github.com/onceward/onceward/event"
 	"github.com/onceward/onceward/internal/app/sandbox"
+	"github.com/onceward/onceward/internal/testkit/testfault"
 	"github.com/onceward/onceward/paymentcheck"
-	"github.com/onceward/onceward/store"
 )
 
-// makeLatestUnreadable gives the latest event the format of a later release.
 func (n *node) makeLatestUnreadable() {
-	const laterFormat = 99
 	all := n.entries()
-	stored := must(n.store.Get(n.t.Context(), all[len(all)-1].Event.ID))
-	_, _, err := n.store.Swap(n.t.Context(), store.Write{Key: stored.Key, If: stored.Revision, Value: []byte{laterFormat}, Places: stored.Places})
-	ok(n.t, err)
+	testfault.MakeUnreadable(n.t, n.store, all[len(all)-1].Event.ID)
 }
 
 func TestQueryDoesNotBookAPartOfAnUnreadableCombinedOrderAgain(t *testing.T) {
@@ -48,13 +42,9 @@ func TestUnreadableEventsAreNotBookedAgainAndDoNotStopAStatement(t *testing.T) {
 
 func TestNoticeWithNoNumberDoesNotBookAnUnreadableRefundAgain(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
-		n, paid := w.start(sandbox.Alipay), order(sandbox.Alipay, "O")
-		n.pay(paid, 5)
-		ok(t, w.box.Refund(refund(paid, "O"), 5))
-		n.expect(refund(paid, "O"), 5)
-		time.Sleep(time.Minute)
+		n, sendNotice := queryRefundBeforeItsNotice(t, w)
 		n.makeLatestUnreadable()
-		n.storeChanged(refund(paid, "O"), func(e *event.Event) { e.Key, e.Refund = "of the notice", "" })
+		sendNotice()
 		n.wantEvents("payment.succeeded O 5 by notice", "refund.succeeded O by notice conflict")
 	})
 }

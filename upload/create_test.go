@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/onceward/onceward/store"
+	"github.com/onceward/onceward/internal/testkit/testfault"
 	"github.com/onceward/onceward/upload"
 	"github.com/onceward/onceward/upload/internal/uploadtest"
 )
@@ -264,8 +264,7 @@ func TestAnUnreadableUploadHidesNoOther(t *testing.T) {
 	for stored, err := range n.Store.WalkAll(t.Context(), "u") {
 		must(t, err)
 		if bytes.Contains(stored.Value, []byte(bad)) {
-			_, _, err = n.Store.Swap(t.Context(), store.Write{Key: stored.Key, If: stored.Revision, Value: []byte{99}, Places: stored.Places})
-			must(t, err)
+			testfault.MakeUnreadable(t, n.Store, stored.Key)
 		}
 	}
 

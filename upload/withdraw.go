@@ -25,8 +25,10 @@ func shouldWithdraw(spec Spec, state State, err error) bool {
 // file after all.
 func (t *transfer) withdraw(ctx context.Context, r *record, spec Spec, failure error) (Upload, error) {
 	r, err := t.cleaner.abort(ctx, r, causeCancelled, false)
+	if !spec.isUnfindable() { // If it is still there, a repeat resumes it.
+		return t.snapshot(r), failure
+	}
 	switch {
-	case !spec.isUnfindable(): // If it is still there, a repeat resumes it.
 	case r.isFile():
 		return t.answer(ctx, r, nil)
 	case errors.Is(failure, ErrUnchecked):
@@ -34,7 +36,7 @@ func (t *transfer) withdraw(ctx context.Context, r *record, spec Spec, failure e
 	case errors.Is(failure, ErrBusy): // Its client would wait for a merge that never ends.
 		failure = fmt.Errorf("upload %s was cancelled, as its merge took over %s and its client cannot ask again", r.id, mergeWait)
 	}
-	if spec.isUnfindable() && errors.Is(err, store.ErrUnavailable) {
+	if errors.Is(err, store.ErrUnavailable) {
 		t.cleaner.withdrawals.Store(r, nil)
 	}
 	return t.snapshot(r), failure

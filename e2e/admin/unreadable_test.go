@@ -6,21 +6,16 @@ import (
 
 	"github.com/onceward/onceward/e2e/internal/harness"
 	"github.com/onceward/onceward/internal/app/admin/adminapi"
+	"github.com/onceward/onceward/internal/testkit/testfault"
 	"github.com/onceward/onceward/internal/testkit/testserver"
-	"github.com/onceward/onceward/store"
 	"github.com/onceward/onceward/store/pgstore"
 )
 
-// makeUnreadable gives an event the format of a later release.
 func makeUnreadable(t *testing.T, address, id string) {
 	st, err := pgstore.Open(t.Context(), address, pgstore.Options{})
 	must(t, err)
 	defer st.Close()
-	stored, err := st.Get(t.Context(), id)
-	must(t, err)
-	const laterFormat = 99
-	_, _, err = st.Swap(t.Context(), store.Write{Key: id, If: stored.Revision, Value: []byte{laterFormat}, Places: stored.Places})
-	must(t, err)
+	testfault.MakeUnreadable(t, st, id)
 }
 
 func TestWhatLeavesOutAnUnreadableEventSaysSo(t *testing.T) {

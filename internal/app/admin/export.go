@@ -11,6 +11,7 @@ import (
 	"github.com/onceward/onceward/event"
 	"github.com/onceward/onceward/internal/app/admin/adminapi"
 	"github.com/onceward/onceward/internal/app/admin/language"
+	"github.com/onceward/onceward/store"
 )
 
 // exportEvents streams the events of a selection as CSV for a spreadsheet.
@@ -24,7 +25,8 @@ func (a *API) exportEvents(w http.ResponseWriter, r *http.Request) {
 	tag, unreadable := languageOf(r), 0
 	w.Header().Set("Trailer", adminapi.UnreadableTrailer)
 	a.export(w, r, "events", exportHeader(zone), func(write func([][]string) bool) error {
-		return a.eachPage(r.Context(), filter, func(page event.Page) (more bool) {
+		filter.Limit = store.MaxPage
+		return a.Events.ForEachPage(r.Context(), filter, func(page event.Page) (more bool) {
 			rows := convert(page.Entries, func(entry event.Entry) []string { return exportRow(entry, zone, tag) })
 			for _, id := range page.Unreadable {
 				rows = append(rows, unreadableRow(id, tag))

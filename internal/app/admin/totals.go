@@ -2,7 +2,6 @@ package admin
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"math/big"
 	"net/http"
@@ -28,9 +27,9 @@ func (a *API) showTotals(r *http.Request) (totals adminapi.Totals, err error) {
 		return totals, err
 	}
 	totals.From, totals.Until, totals.AsOf = filter.From, filter.Until, time.Now().UTC()
-	filter.Brief = true
+	filter.Brief, filter.Limit = true, store.MaxPage
 	sums, pages := sums{}, 0
-	err = a.eachPage(r.Context(), filter, func(page event.Page) (more bool) {
+	err = a.Events.ForEachPage(r.Context(), filter, func(page event.Page) (more bool) {
 		for _, entry := range page.Entries {
 			sums.add(&entry.Event)
 			if !counts(&entry.Event) {
@@ -45,22 +44,6 @@ func (a *API) showTotals(r *http.Request) (totals adminapi.Totals, err error) {
 	})
 	totals.Sums, totals.Net = sums.list(), sums.net().list()
 	return totals, err
-}
-
-// eachPage lists events to the end, or until visit returns false.
-func (a *API) eachPage(ctx context.Context, filter event.Filter, visit func(event.Page) (more bool)) error {
-	filter.Limit = store.MaxPage
-	for {
-		page, err := a.Events.List(ctx, filter)
-		// The embedded store does not notice that the caller has gone.
-		if err := cmp.Or(err, ctx.Err()); err != nil {
-			return err
-		}
-		if !visit(page) || page.Next == "" {
-			return nil
-		}
-		filter.Cursor = page.Next
-	}
 }
 
 // counts reports whether an event stands for money of its own. A conflict is a
