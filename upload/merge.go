@@ -93,7 +93,6 @@ func (m *merger) merge(l *lock, seen *record) (*record, error) {
 	case err == nil:
 		return m.recordCompleted(ctx, r, sum)
 	case isFinal(err):
-		l.release()
 		return m.cleaner.fail(ctx, r, err)
 	}
 	r = m.cleaner.retryLater(ctx, r, err)

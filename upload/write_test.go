@@ -251,6 +251,40 @@ func TestCheckCanRefuseOrPutOffAFile(t *testing.T) {
 	n.WantFile(id, []byte("clean"))
 }
 
+func TestRefusalStandsThoughAnotherRequestIsWaitingToMerge(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var checks atomic.Int32
+		var justRefused atomic.Bool
+		refuseOnce := func(context.Context, upload.Upload, io.Reader) error {
+			if checks.Add(1) > 1 {
+				return nil
+			}
+			time.Sleep(time.Second)
+			justRefused.Store(true)
+			return upload.ErrRefused
+		}
+		slowToRecordIt := testfault.Store(memory(t), func(call testfault.Call) testfault.Fault {
+			if call.Write != nil && justRefused.Swap(false) {
+				time.Sleep(time.Second)
+			}
+			return testfault.None
+		})
+		n := uploadtest.On(t, slowToRecordIt, uploadtest.OnDisk(t, testdisk.New()), upload.Options{Check: refuseOnce})
+		id := create(t, n, upload.Spec{Size: 1}, nil)
+		appended := make(chan error, 1)
+		go func() { appended <- appendAt(t, n, id, 0, []byte{1}) }()
+		synctest.Wait()
+
+		_, resumeErr := n.Resume(t.Context(), tenant, id, upload.AtLength)
+		wantError(t, <-appended, upload.ErrFailed)
+		wantError(t, resumeErr, upload.ErrFailed)
+		if checks.Load() != 1 {
+			t.Errorf("the file was checked %d times", checks.Load())
+		}
+		n.WantTotals(0, 0)
+	})
+}
+
 func TestFullDiskIsRefusedEarlyAndSparesTheReserve(t *testing.T) {
 	const reserve, embeddedStoreReserve = 1 << 30, 256 << 20
 	n, disk := inMemory(t, upload.Options{})
