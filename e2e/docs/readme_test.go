@@ -1,6 +1,7 @@
 package docs
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,20 +28,22 @@ func TestReadmeRunsEachOfTheThreeJobs(t *testing.T) {
 	}
 }
 
-func TestReadmeProgramRunsInANewModuleAndLinksNoDriver(t *testing.T) {
+func TestReadmeProgramRunsInANewModuleThatNeedsNoDriver(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "shop")
 	must(t, os.Mkdir(dir, 0o700))
 	must(t, os.Symlink(harness.Root(), filepath.Join(dir, "..", "onceward")))
 	must(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(snippet(t, "README.md", "package main")), 0o600))
-	command := exec.Command("sh", "-ec", snippet(t, "README.md", "go mod init")+"go list -deps .")
+	adapters := fmt.Sprintf("package main\nimport _ %q\nimport _ %q\n", module+"idem/idemhttp", module+"retry")
+	must(t, os.WriteFile(filepath.Join(dir, "adapters.go"), []byte(adapters), 0o600))
+	command := exec.Command("sh", "-ec", snippet(t, "README.md", "go mod init")+"cat go.sum")
 	command.Dir = dir
 	result := harness.Run(t, command)
 	if result.ExitCode != 0 || !strings.HasPrefix(result.Stdout, strings.Repeat("receipt-1 <nil>\n", 3)) {
 		t.Fatalf("%+v", result)
 	}
-	if driver := regexp.MustCompile(`.*(pebble|pgx|mysql|rueidis|aws-sdk).*`).FindString(result.Stdout); driver != "" {
-		t.Errorf("the program links %s", driver)
+	if driver := regexp.MustCompile(`.*(pebble|pgx|mysql|rueidis|aws-sdk|sentry).*`).FindString(result.Stdout); driver != "" {
+		t.Errorf("the program's go.sum has %s", driver)
 	}
 }
 
