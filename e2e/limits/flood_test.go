@@ -4,6 +4,7 @@ package limits_test
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -140,6 +141,9 @@ func (s server) dataSize() (total int64) {
 	err := filepath.Walk(s.Data, func(_ string, info fs.FileInfo, err error) error {
 		if err == nil {
 			total += info.Size()
+		}
+		if errors.Is(err, fs.ErrNotExist) { // The running store deletes old files.
+			return nil
 		}
 		return err
 	})

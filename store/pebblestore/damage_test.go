@@ -266,7 +266,14 @@ func TestStoreThatMeetsDamageRefusesEveryCall(t *testing.T) {
 	st, err := pebblestore.Open("/data", opts)
 	must(t, err)
 	defer st.Close()
-	file, err := disk.OpenReadWrite("/data/"+readFolder(t, disk).largest(".sst"), vfs.WriteCategoryUnspecified)
+	// Only the names are read, since the open store deletes old files meanwhile.
+	names, err := disk.List("/data")
+	must(t, err)
+	tables := slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, ".sst") })
+	if len(tables) != 1 {
+		t.Fatalf("the tables are %q, want one", tables)
+	}
+	file, err := disk.OpenReadWrite("/data/"+tables[0], vfs.WriteCategoryUnspecified)
 	must(t, err)
 	_, err = file.WriteAt([]byte("damage"), 20<<10)
 	must(t, errors.Join(err, file.Close()))
