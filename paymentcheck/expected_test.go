@@ -185,7 +185,8 @@ func TestOrderDoesNotExpireWhileItsProviderCannotBeAsked(t *testing.T) {
 		time.Sleep(3 * time.Hour)
 		n.wantStats(paymentcheck.Stats{Waiting: 1, Overdue: 1})
 		overdue := must(n.ListExpected(w.t.Context(), paymentcheck.ExpectedFilter{Overdue: true})).Items
-		if len(overdue) != 1 || overdue[0].LastError == "" || len(overdue[0].History) != 10 || w.box.Calls()[sandbox.QueryOrder] > 80 {
+		const mostCalls = 33 * 3 // The queries that fit if every wait is the shortest that jitter allows, times their attempts.
+		if len(overdue) != 1 || overdue[0].LastError == "" || len(overdue[0].History) != 10 || w.box.Calls()[sandbox.QueryOrder] > mostCalls {
 			w.t.Errorf("overdue: %+v, after %v", overdue, w.box.Calls())
 		}
 		w.box.Fail(0)

@@ -79,6 +79,17 @@ func (b browser) see(texts ...string) {
 	})
 }
 
+// seeGone waits for a text to leave the page, whose regions each reload in their own time.
+func (b browser) seeGone(text string) {
+	b.t.Helper()
+	testenv.Eventually(b.t, func() error {
+		if shown := b.text(); shown == "" || strings.Contains(shown, text) {
+			return fmt.Errorf("the page is blank or still has %q:\n%s", text, shown)
+		}
+		return nil
+	})
+}
+
 // click waits for an element that matches selector and has text, and clicks it
 // with the mouse. It waits for the element to stop moving.
 func (b browser) click(selector, text string) {

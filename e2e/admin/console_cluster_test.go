@@ -87,7 +87,7 @@ func TestConsoleOnTwoPostgreSQLNodesBehindTLSUnderAPath(t *testing.T) {
 
 		database.Start(t)
 		b.see("Live", "2 keys in doubt")
-		b.lacks("could not be loaded")
+		b.seeGone("could not be loaded")
 	})
 	step("end a copy of the session on both nodes", func(t *testing.T, b browser, s *shop) {
 		cookies, err := chromedp.Call(b.ctx, network.GetCookies, network.GetCookiesParams{})

@@ -77,9 +77,15 @@ func TestDemotedPrimaryIsLeftForTheNewOneBehindItsName(t *testing.T) {
 	}
 	log.await(t, "it is a replica")
 	name.Redirect(replica.Address)
-	awaitWrite(t, st)
 	log.await(t, "can use again")
-	remotetest.Win(t, st, store.Write{Key: "key", If: before.Revision})
+	// The client has several connections, and finds that one is stale only by using it.
+	testenv.Eventually(t, func() error {
+		_, won, err := st.Swap(t.Context(), store.Write{Key: "key", If: before.Revision})
+		if err == nil && !won {
+			t.Fatal("the new primary lacks the record")
+		}
+		return err
+	})
 }
 
 func TestServerThatTurnsLossyGetsNoWritesUntilItIsPutRight(t *testing.T) {
